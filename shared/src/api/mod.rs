@@ -1,0 +1,81 @@
+//! The bodies of the HTTP API. Every route but `/v1/health` and `/openapi.json` needs
+//! `Authorization: Bearer SECRET`.
+
+mod databases;
+mod sessions;
+mod undo;
+
+pub use databases::*;
+use serde::{Deserialize, Serialize};
+pub use sessions::*;
+pub use undo::*;
+use utoipa::ToSchema;
+
+use crate::id::{DecisionId, KeyId, OrgId, PublicKey};
+use crate::problem::{Code, Problem};
+use crate::session::Decision;
+
+/// The largest request body.
+pub const MAX_BODY_BYTES: usize = 2 << 20;
+
+/// The body of every response with a status of 400 or more.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ErrorEnvelope {
+    pub code: Code,
+    pub message: String,
+    /// Finds the cause in the server's own log.
+    pub correlation_id: String,
+}
+
+/// From `GET /v1/health`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Health {
+    pub version: String,
+}
+
+/// From `GET /v1/identity`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Identity {
+    pub org: OrgId,
+    /// Signs the organisation's checkpoints. A client pins it at sign-in.
+    pub log_key: PublicKey,
+    /// The caller's name, as the log will record it.
+    pub name: String,
+}
+
+/// For `POST /v1/keys`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewKey {
+    pub name: String,
+    pub scope: String,
+}
+
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct CreatedKey {
+    pub id: KeyId,
+    /// Shown once; the server keeps only its hash.
+    pub secret: String,
+}
+
+/// For `POST /v1/decisions`, which answers with one [`Receipt`] for each, in order.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Decisions {
+    pub decisions: Vec<Decision>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Receipt {
+    pub id: DecisionId,
+    /// Why it will never be logged. Without this it is in the log, perhaps as a conflict.
+    pub rejected: Option<Problem>,
+}
+
+/// The file that `recant-server local` writes, as `ready.json` in its folder, once it is serving.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LocalServer {
+    pub version: u16,
+    pub pid: u32,
+    pub url: String,
+}

@@ -1,0 +1,55 @@
+//! Opening, cutting and closing sessions. What happened in them is read from the log.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::id::{DatabaseId, PassId, SessionId};
+use crate::problem::Problem;
+
+/// For `POST /v1/sessions`, which answers once capture is running.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewSession {
+    pub database: DatabaseId,
+    pub agent: String,
+}
+
+/// How an agent logs in to the gateway. The password dies with the pass.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct OpenedSession {
+    pub session: SessionId,
+    pub pass: PassId,
+    pub host: String,
+    pub port: u16,
+    pub database: String,
+    pub user: String,
+    pub password: String,
+}
+
+/// From `GET /v1/sessions/{id}`; `GET /v1/sessions` lists those not yet sealed.
+///
+/// `POST /v1/sessions/{id}/stop` and `/cut` act on the open session of the same pass, and answer
+/// at once with the progress of the session that they close.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct SessionProgress {
+    pub session: SessionId,
+    pub database: DatabaseId,
+    pub state: SessionState,
+    /// Bytes of write-ahead log that the decoder has still to read, when known.
+    pub lag_bytes: Option<u64>,
+    /// Rows read so far from the transaction being decoded.
+    pub rows_decoded: u64,
+    /// What is holding capture up. The server keeps trying.
+    pub stalled: Option<Problem>,
+    /// The session that a cut opened in its place.
+    pub continued_by: Option<SessionId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SessionState {
+    Open,
+    /// Closed, and waiting for the decoder to reach its end.
+    Sealing,
+    Sealed,
+}

@@ -1,0 +1,119 @@
+//! What the log can say.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::id::{DatabaseId, Digest, KeyId, Lsn, OrgId, PassId, PublicKey, SessionId};
+use crate::session::{Action, AppliedUndo, Call, Decision, Gap, Transaction};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Event {
+    LogStarted {
+        org: OrgId,
+        name: String,
+        key: PublicKey,
+    },
+    KeyCreated {
+        key: KeyId,
+        name: String,
+        scope: String,
+        by: String,
+    },
+    DatabaseAdded {
+        database: DatabaseId,
+        name: String,
+        by: String,
+    },
+    DatabaseRemoved {
+        database: DatabaseId,
+        by: String,
+    },
+    SessionOpened(SessionOpened),
+    /// Calls come before or after the transactions they wrote, and those may commit after a cut.
+    /// The pass and the xid join the two. A session's calls all come before its seal.
+    Calls {
+        session: SessionId,
+        pass: PassId,
+        calls: Vec<Call>,
+        statements: Digest,
+    },
+    Transaction(Transaction),
+    GapFound {
+        session: SessionId,
+        gap: Gap,
+    },
+    SessionSealed {
+        session: SessionId,
+        at: Timestamp,
+        lsn: Lsn,
+    },
+    /// With `conflicts_with`, the decision met an opposite one at that position and has no effect.
+    Decided {
+        decision: Decision,
+        by: String,
+        conflicts_with: Option<u64>,
+    },
+    UndoApplied(AppliedUndo),
+    /// A kind from a newer server. It is verified and kept, but not understood.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SessionOpened {
+    pub session: SessionId,
+    pub database: DatabaseId,
+    pub pass: PassId,
+    pub agent: String,
+    pub by: String,
+    /// Set when this session is an undo.
+    pub undoes: Option<SessionId>,
+    pub at: Timestamp,
+    pub lsn: Lsn,
+}
+
+impl Event {
+    /// The sessions whose story this is part of.
+    pub fn sessions(&self) -> &[SessionId] {
+        match self {
+            Self::SessionOpened(SessionOpened { session, .. })
+            | Self::Calls { session, .. }
+            | Self::GapFound { session, .. }
+            | Self::SessionSealed { session, .. }
+            | Self::Decided { decision: Decision { session, .. }, .. }
+            | Self::UndoApplied(AppliedUndo { session, .. }) => std::slice::from_ref(session),
+            Self::Transaction(transaction) => &transaction.sessions,
+            Self::LogStarted { .. }
+            | Self::KeyCreated { .. }
+            | Self::DatabaseAdded { .. }
+            | Self::DatabaseRemoved { .. }
+            | Self::Unknown => &[],
+        }
+    }
+
+    /// Every piece of text that a user chose. The log holds commitments in their place.
+    pub(super) fn names(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::LogStarted { name, .. } => vec![name],
+            Self::KeyCreated { name, by, .. } | Self::DatabaseAdded { name, by, .. } => vec![name, by],
+            Self::DatabaseRemoved { by, .. } => vec![by],
+            Self::SessionOpened(opened) => vec![&mut opened.agent, &mut opened.by],
+            Self::Transaction(transaction) => {
+                let writer =
+                    transaction.stamp.iter_mut().flat_map(|stamp| [&mut stamp.role, &mut stamp.application]);
+                let tables = transaction.tables.iter_mut().map(|changes| &mut changes.table);
+                writer.chain(tables.flat_map(|table| [&mut table.schema, &mut table.name])).collect()
+            }
+            Self::GapFound { gap, .. } => gap.names(),
+            Self::Decided { decision: Decision { action: Action::Note { text }, .. }, by, .. } => {
+                vec![by, text]
+            }
+            Self::Decided { by, .. } => vec![by],
+            Self::UndoApplied(undo) => {
+                undo.choices.iter_mut().map(|choice| &mut choice.by).chain([&mut undo.by]).collect()
+            }
+            Self::Calls { .. } | Self::SessionSealed { .. } | Self::Unknown => vec![],
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! The signed log: its records, how they are chained, and how a reader checks them.
+
+mod chain;
+mod checkpoint;
+mod entry;
+mod event;
+mod witness;
+
+pub use chain::Chain;
+pub use checkpoint::Checkpoint;
+pub use entry::{Disclosure, Entry, NameKey, Record};
+pub use event::{Event, SessionOpened};
+pub use witness::{Page, Witness};

@@ -1,0 +1,98 @@
+//! Reasons why a session's record may not hold everything that happened.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::TableName;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Gap {
+    Truncate {
+        table: TableName,
+    },
+    /// DDL seen as it ran. `command` is Postgres's tag, such as `ALTER TABLE`.
+    Ddl {
+        command: String,
+        object: String,
+    },
+    /// An object that differs between the session's start and its end.
+    SchemaChanged {
+        object: String,
+    },
+    /// A command that changes the server rather than the database, such as `CREATE ROLE`.
+    ServerCommand {
+        command: String,
+    },
+    /// A table that Recant cannot see into, and that may have been written.
+    Uncovered {
+        table: TableName,
+        reason: String,
+    },
+    /// A change that arrived without the values needed to take it back.
+    Unreadable {
+        table: TableName,
+    },
+    /// Recant's publication, triggers or functions were changed.
+    WatchChanged,
+    SequenceRewound {
+        sequence: TableName,
+    },
+    /// The agent left a prepared transaction, which may commit after the session.
+    PreparedTransaction {
+        name: String,
+    },
+    /// The change stream broke beyond recovery, and was started afresh.
+    CaptureLost {
+        cause: String,
+    },
+    /// More gaps than are worth listing.
+    More,
+    /// A kind from a newer server.
+    #[serde(other)]
+    Unknown,
+}
+
+impl Gap {
+    /// Whether the rows that were captured can still be undone soundly, if a person accepts that
+    /// the table in this gap stays as it is.
+    pub fn can_be_accepted(&self) -> bool {
+        matches!(self, Self::Uncovered { .. })
+    }
+
+    pub(crate) fn names(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::Truncate { table }
+            | Self::Uncovered { table, reason: _ }
+            | Self::Unreadable { table }
+            | Self::SequenceRewound { sequence: table } => vec![&mut table.schema, &mut table.name],
+            Self::Ddl { object: name, command: _ }
+            | Self::SchemaChanged { object: name }
+            | Self::PreparedTransaction { name }
+            | Self::CaptureLost { cause: name } => vec![name],
+            Self::ServerCommand { command: _ } | Self::WatchChanged | Self::More | Self::Unknown => vec![],
+        }
+    }
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Truncate { table } => write!(f, "{table} was truncated, and its rows were not saved"),
+            Self::Ddl { command, object } => write!(f, "the schema was changed: {command} {object}"),
+            Self::SchemaChanged { object } => write!(f, "{object} was created, changed or dropped"),
+            Self::ServerCommand { command } => {
+                write!(f, "the agent ran {command}, which changes the whole server")
+            }
+            Self::Uncovered { table, reason } => write!(f, "writes to {table} are not seen: {reason}"),
+            Self::Unreadable { table } => write!(f, "changes to {table} came without their old values"),
+            Self::WatchChanged => f.write_str("Recant's publication or triggers were changed"),
+            Self::SequenceRewound { sequence } => write!(f, "sequence {sequence} was set back"),
+            Self::PreparedTransaction { name } => write!(f, "prepared transaction {name} may still commit"),
+            Self::CaptureLost { cause } => write!(f, "part of the change stream was lost: {cause}"),
+            Self::More => f.write_str("there are more gaps than are listed"),
+            Self::Unknown => f.write_str("a gap that only a newer Recant can describe"),
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! A session's facts, and what follows from them.
+
+mod call;
+mod decision;
+mod gap;
+mod selection;
+mod transaction;
+mod undos;
+mod verdict;
+
+pub use call::{Call, Command, Write};
+pub use decision::{Action, Decision, Target};
+pub use gap::Gap;
+pub use selection::{Choice, Selection};
+pub use transaction::{ChunkRef, Stamp, TableChanges, TableName, Transaction, Writer};
+pub use undos::{AppliedUndo, Span, UndoHistory};
+pub use verdict::{Account, Verdict, account};
