@@ -1,5 +1,12 @@
 //! Connection strings, as people paste them.
 
+mod keywords;
+mod pasted;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod url;
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -38,12 +45,63 @@ pub enum SslMode {
     VerifyFull,
 }
 
+impl SslMode {
+    /// As libpq spells it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Disable => "disable",
+            Self::Prefer => "prefer",
+            Self::Require => "require",
+            Self::VerifyCa => "verify-ca",
+            Self::VerifyFull => "verify-full",
+        }
+    }
+}
+
+impl ConnInfo {
+    /// A URL that reads back as `self`. It holds the password.
+    pub fn url(&self) -> String {
+        url::write(self)
+    }
+
+    pub fn is_unix_socket(&self) -> bool {
+        self.host.starts_with('/')
+    }
+}
+
+/// One setting as it is written in libpq's `options`.
+pub fn option(name: &str, value: &str) -> String {
+    let mut option = format!("-c {name}=");
+    for c in value.chars() {
+        if c == '\\' || c.is_ascii_whitespace() {
+            option.push('\\');
+        }
+        option.push(c);
+    }
+    option
+}
+
 impl std::str::FromStr for ConnInfo {
     type Err = Problem;
 
-    fn from_str(_text: &str) -> Result<Self, Problem> {
-        Err(Problem::new(Code::BadConnectionString, "The connection string cannot be read."))
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        let text = pasted::unwrap(text)?;
+        let pairs = match url::split_scheme(&text) {
+            Some((scheme, rest)) => url::read(scheme, rest)?,
+            None => keywords::read(&text)?,
+        };
+        settings::interpret(&pairs)
     }
+}
+
+/// Keywords and their values, in the order written. A later one wins.
+type Pairs = Vec<(String, String)>;
+
+const EXAMPLE: &str = "Write it as postgres://USER:PASSWORD@HOST:5432/DATABASE.";
+
+/// Any part of a malformed string may be the password, so `message` must not quote it.
+fn bad(message: impl Into<String>, hint: &str) -> Problem {
+    Problem::new(Code::BadConnectionString, message).hint(hint)
 }
 
 /// Never shows the password.
