@@ -1,1 +1,45 @@
-fn main() {}
+//! `recant`: the command line and the terminal UI.
+
+mod cli;
+mod console;
+mod context;
+mod home;
+mod remote;
+mod store;
+mod sync;
+
+use std::process::ExitCode;
+
+use clap::{ColorChoice, Parser};
+use recant_shared::problem::{Code, Problem};
+
+use crate::cli::Cli;
+use crate::console::Console;
+
+fn main() -> ExitCode {
+    let (console, outcome) = match Cli::try_parse() {
+        Ok(cli) => {
+            let console = Console::new(cli.json, cli.yes, cli.color);
+            (console, cli.run(console))
+        }
+        Err(error) if error.use_stderr() && wants_json() => {
+            (Console::new(true, false, ColorChoice::Never), Err(usage(&error)))
+        }
+        Err(error) => error.exit(),
+    };
+    outcome.unwrap_or_else(|problem| {
+        console.fail(&problem);
+        ExitCode::from(problem.code.exit_code())
+    })
+}
+
+/// For a command line that could not be parsed. What follows `--` is another program's.
+fn wants_json() -> bool {
+    std::env::args_os().take_while(|argument| argument != "--").any(|argument| argument == "--json")
+}
+
+fn usage(error: &clap::Error) -> Problem {
+    let rendered = error.to_string();
+    let fault = rendered.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    Problem::new(Code::Usage, fault.trim_end()).hint("See: recant --help")
+}

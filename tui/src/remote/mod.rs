@@ -1,0 +1,110 @@
+//! The server's HTTP API, one method for each route.
+
+mod transport;
+
+use std::io::Read;
+
+use recant_shared::api::{
+    CreatedKey, Database, Decisions, Health, Identity, Inspection, NewDatabase, NewKey, NewSession, NewUndo,
+    OpenedSession, Receipt, SessionProgress, UndoOptions, UndoReport,
+};
+use recant_shared::id::{DatabaseId, Digest, SessionId, UndoId};
+use recant_shared::ledger::Page;
+use recant_shared::problem::{Code, Problem};
+use recant_shared::session::Decision;
+pub use transport::Remote;
+use transport::Wait::{Briefly, Indefinitely};
+
+use crate::home::Home;
+
+impl Remote {
+    pub fn signed_in(home: &Home) -> Result<Self, Problem> {
+        let sign_in = home.sign_in()?.ok_or_else(|| {
+            Problem::new(Code::ServerUnreachable, "No server is set up yet.")
+                .hint("Start a local one with `recant up`, or join a team's with `recant login URL`.")
+        })?;
+        Self::new(&sign_in.url, &sign_in.secret)
+    }
+
+    pub fn health(&self) -> Result<Health, Problem> {
+        self.get("/v1/health", Briefly)?.json()
+    }
+
+    pub fn identity(&self) -> Result<Identity, Problem> {
+        self.get("/v1/identity", Briefly)?.json()
+    }
+
+    pub fn create_key(&self, key: &NewKey) -> Result<CreatedKey, Problem> {
+        self.post("/v1/keys", key, Briefly)?.json()
+    }
+
+    pub fn log(&self, from: u64) -> Result<Page, Problem> {
+        self.get(&format!("/v1/log?from={from}"), Briefly)?.json()
+    }
+
+    /// Packed, and not yet verified.
+    pub fn chunk(&self, digest: Digest) -> Result<Vec<u8>, Problem> {
+        self.get(&format!("/v1/chunks/{digest}"), Briefly)?.bytes()
+    }
+
+    pub fn decide(&self, decisions: Vec<Decision>) -> Result<Vec<Receipt>, Problem> {
+        self.post("/v1/decisions", &Decisions { decisions }, Briefly)?.json()
+    }
+
+    pub fn inspect(&self, database: &NewDatabase) -> Result<Inspection, Problem> {
+        self.post("/v1/inspections", database, Indefinitely)?.json()
+    }
+
+    pub fn add_database(&self, database: &NewDatabase) -> Result<Database, Problem> {
+        self.post("/v1/databases", database, Indefinitely)?.json()
+    }
+
+    pub fn databases(&self) -> Result<Vec<Database>, Problem> {
+        self.get("/v1/databases", Briefly)?.json()
+    }
+
+    pub fn remove_database(&self, id: DatabaseId, forget: bool) -> Result<Database, Problem> {
+        let query = if forget { "?forget=true" } else { "" };
+        self.delete(&format!("/v1/databases/{id}{query}"), Indefinitely)?.json()
+    }
+
+    pub fn inspection(&self, id: DatabaseId) -> Result<Inspection, Problem> {
+        self.get(&format!("/v1/databases/{id}/inspection"), Indefinitely)?.json()
+    }
+
+    pub fn open_session(&self, session: &NewSession) -> Result<OpenedSession, Problem> {
+        self.post("/v1/sessions", session, Indefinitely)?.json()
+    }
+
+    pub fn unsealed_sessions(&self) -> Result<Vec<SessionProgress>, Problem> {
+        self.get("/v1/sessions", Briefly)?.json()
+    }
+
+    pub fn session_progress(&self, id: SessionId) -> Result<SessionProgress, Problem> {
+        self.get(&format!("/v1/sessions/{id}"), Briefly)?.json()
+    }
+
+    pub fn stop_session(&self, id: SessionId) -> Result<SessionProgress, Problem> {
+        self.post_empty(&format!("/v1/sessions/{id}/stop"), Indefinitely)?.json()
+    }
+
+    pub fn cut_session(&self, id: SessionId) -> Result<SessionProgress, Problem> {
+        self.post_empty(&format!("/v1/sessions/{id}/cut"), Indefinitely)?.json()
+    }
+
+    pub fn preview_undo(&self, id: SessionId, options: UndoOptions) -> Result<UndoReport, Problem> {
+        self.post(&format!("/v1/sessions/{id}/undo-preview"), &options, Indefinitely)?.json()
+    }
+
+    pub fn undo_script(&self, id: SessionId, options: UndoOptions) -> Result<impl Read + use<>, Problem> {
+        Ok(self.post(&format!("/v1/sessions/{id}/undo-script"), &options, Indefinitely)?.reader())
+    }
+
+    pub fn apply_undo(&self, id: SessionId, undo: &NewUndo) -> Result<UndoReport, Problem> {
+        self.post(&format!("/v1/sessions/{id}/undos"), undo, Indefinitely)?.json()
+    }
+
+    pub fn undo_status(&self, id: UndoId) -> Result<UndoReport, Problem> {
+        self.get(&format!("/v1/undos/{id}"), Briefly)?.json()
+    }
+}

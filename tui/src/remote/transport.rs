@@ -1,0 +1,194 @@
+//! Sends a request, and turns every way it can fail into a [`Problem`].
+
+use std::io::{ErrorKind, Read};
+use std::net::IpAddr;
+use std::time::Duration;
+
+use recant_shared::api::ErrorEnvelope;
+use recant_shared::problem::{Code, Problem};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use ureq::http::{Response, Uri};
+use ureq::{Agent, Body, Error, RequestBuilder, Timeout};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
+/// A chunk may hold one row of the largest size that Postgres can send.
+const MAX_ANSWER_BYTES: u64 = 2 << 30;
+
+#[derive(Clone)]
+pub struct Remote {
+    agent: Agent,
+    url: String,
+    authorization: String,
+    loopback: bool,
+}
+
+/// How long the server may stay silent.
+#[derive(Clone, Copy)]
+pub(super) enum Wait {
+    Briefly,
+    /// For work on a watched database, which takes as long as it takes.
+    Indefinitely,
+}
+
+/// A successful response whose body is still to be read.
+pub(super) struct Answer<'a> {
+    remote: &'a Remote,
+    body: Body,
+    changes: bool,
+}
+
+impl Remote {
+    pub fn new(url: &str, secret: &str) -> Result<Self, Problem> {
+        let url = url.trim().trim_end_matches('/');
+        let uri = (url.parse::<Uri>().ok())
+            .filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none())
+            .filter(|uri| uri.authority().is_some_and(|authority| !authority.as_str().contains('@')));
+        // The text is not repeated: it may be a database's URL, password and all.
+        let host = uri.as_ref().and_then(Uri::host).ok_or_else(|| {
+            Problem::new(Code::InvalidInput, "That is not the URL of a Recant server.")
+                .hint("It looks like https://recant.example.com or http://127.0.0.1:7411.")
+        })?;
+        if secret.is_empty() || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(Problem::new(Code::InvalidInput, "The key is empty or holds more than one word.")
+                .hint("Give only the secret that `recant key create` printed."));
+        }
+        let loopback = host.eq_ignore_ascii_case("localhost")
+            || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback());
+        let config = Agent::config_builder()
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .user_agent(concat!("recant/", env!("CARGO_PKG_VERSION")))
+            .timeout_resolve(Some(CONNECT_TIMEOUT))
+            .timeout_connect(Some(CONNECT_TIMEOUT))
+            .timeout_per_write(Some(SILENCE_TIMEOUT));
+        let agent = if loopback { config.proxy(None) } else { config }.build().new_agent();
+        Ok(Self { agent, url: url.to_owned(), authorization: format!("Bearer {secret}"), loopback })
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Whether the key would cross a network unencrypted.
+    pub fn is_exposed(&self) -> bool {
+        !self.loopback && !self.url.to_lowercase().starts_with("https:")
+    }
+
+    pub(super) fn get(&self, path: &str, wait: Wait) -> Result<Answer<'_>, Problem> {
+        self.answer(self.prepare(self.agent.get(self.at(path)), wait).call(), false)
+    }
+
+    pub(super) fn delete(&self, path: &str, wait: Wait) -> Result<Answer<'_>, Problem> {
+        self.answer(self.prepare(self.agent.delete(self.at(path)), wait).call(), true)
+    }
+
+    pub(super) fn post_empty(&self, path: &str, wait: Wait) -> Result<Answer<'_>, Problem> {
+        self.answer(self.prepare(self.agent.post(self.at(path)), wait).send_empty(), true)
+    }
+
+    pub(super) fn post(&self, path: &str, body: &impl Serialize, wait: Wait) -> Result<Answer<'_>, Problem> {
+        // `send_json` indents, which would push a long decision past the server's limit.
+        let json = serde_json::to_vec(body).map_err(|error| Problem::new(Code::Failed, error.to_string()))?;
+        let request = self.prepare(self.agent.post(self.at(path)), wait).content_type("application/json");
+        self.answer(request.send(json), true)
+    }
+
+    fn at(&self, path: &str) -> String {
+        format!("{}{path}", self.url)
+    }
+
+    fn prepare<B>(&self, request: RequestBuilder<B>, wait: Wait) -> RequestBuilder<B> {
+        let silence = matches!(wait, Wait::Briefly).then_some(SILENCE_TIMEOUT);
+        request.header("Authorization", &self.authorization).config().timeout_per_read(silence).build()
+    }
+
+    fn answer(&self, response: Result<Response<Body>, Error>, changes: bool) -> Result<Answer<'_>, Problem> {
+        let (head, mut body) = response.map_err(|error| self.broken(&error, changes))?.into_parts();
+        if head.status.is_success() {
+            return Ok(Answer { remote: self, body, changes });
+        }
+        Err(match body.read_json::<ErrorEnvelope>() {
+            Ok(envelope) => explained(envelope),
+            // A proxy in front of the server, which may have passed the request on.
+            Err(_) if head.status.is_server_error() => self.lost(&head.status, changes),
+            Err(_) => self.foreign(&head.status),
+        })
+    }
+
+    fn broken(&self, error: &Error, changes: bool) -> Problem {
+        let never_sent = match error {
+            Error::Io(error) => matches!(
+                error.kind(),
+                ErrorKind::ConnectionRefused | ErrorKind::HostUnreachable | ErrorKind::NetworkUnreachable
+            ),
+            Error::Timeout(timeout) => matches!(timeout, Timeout::Resolve | Timeout::Connect),
+            Error::HostNotFound | Error::ConnectionFailed | Error::ConnectProxyFailed(_) => true,
+            _ => false,
+        };
+        match error {
+            Error::Io(cause) => self.lost(cause, changes && !never_sent),
+            _ => self.lost(error, changes && !never_sent),
+        }
+    }
+
+    fn lost(&self, cause: &dyn std::fmt::Display, may_have_acted: bool) -> Problem {
+        if may_have_acted {
+            let message = format!("The answer from {} was lost: {cause}.", self.url);
+            return Problem::new(Code::OutcomeUnknown, message)
+                .hint("The server may have done it. Look before trying again: recant status");
+        }
+        let message = format!("The server at {} cannot be reached: {cause}.", self.url);
+        Problem::new(Code::ServerUnreachable, message).hint(if self.loopback {
+            "Start it with: recant up"
+        } else {
+            "Check the network and the URL. If the server has moved: recant login URL"
+        })
+    }
+
+    fn foreign(&self, cause: &dyn std::fmt::Display) -> Problem {
+        Problem::new(Code::Failed, format!("{} did not answer as a Recant server does: {cause}.", self.url))
+            .hint("Check the URL, and that this Recant is as new as the server.")
+    }
+}
+
+impl Answer<'_> {
+    pub fn bytes(self) -> Result<Vec<u8>, Problem> {
+        let bytes = self.body.into_with_config().limit(MAX_ANSWER_BYTES).read_to_vec();
+        bytes.map_err(|error| self.remote.lost(&error, self.changes))
+    }
+
+    pub fn json<T: DeserializeOwned>(self) -> Result<T, Problem> {
+        let (remote, changes) = (self.remote, self.changes);
+        serde_json::from_slice(&self.bytes()?)
+            .map_err(|error| if changes { remote.lost(&error, true) } else { remote.foreign(&error) })
+    }
+
+    pub fn reader(self) -> impl Read + use<> {
+        self.body.into_reader()
+    }
+}
+
+/// The server says what happened. What to do next depends on the client, so it is added here.
+fn explained(ErrorEnvelope { code, message, correlation_id }: ErrorEnvelope) -> Problem {
+    let hint = match code {
+        Code::Unauthenticated => "Sign in again: `recant up` for a local server, or `recant login URL`.",
+        Code::BadConnectionString => {
+            "Give a direct one, such as postgres://USER:PASSWORD@HOST:5432/DATABASE."
+        }
+        Code::DatabaseUnreachable => "Check that the database is running, and its host and port.",
+        Code::DatabaseLogin => "Check the user, the password and the database's pg_hba.conf.",
+        Code::DatabaseNotReady | Code::StoreUnavailable => "For each problem and its fix: recant doctor",
+        Code::DiskFull => "Free some space on that disk, then try again.",
+        Code::Busy => "Try again when it has finished.",
+        Code::StalePlan => "Preview the undo again.",
+        Code::MethodNotAllowed => "Check that this Recant and the server are the same version.",
+        Code::Failed | Code::DatabaseFailed => {
+            return Problem::new(code, message)
+                .hint(format!("The server's own log has the cause, under {correlation_id}."));
+        }
+        _ => return Problem::new(code, message),
+    };
+    Problem::new(code, message).hint(hint)
+}
