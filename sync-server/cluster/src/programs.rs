@@ -45,7 +45,9 @@ impl Programs {
                 return Err(refuse(format!("{program} is missing")));
             }
         }
-        let folder = fs::canonicalize(folder).map_err(|error| refuse(error.to_string()))?;
+        // A folder on PATH may hold links to only a few of an installation's programs.
+        let mut folder = fs::canonicalize(folder.join("initdb")).map_err(|error| refuse(error.to_string()))?;
+        folder.pop();
         let output = Command::new(folder.join("postgres"))
             .arg("--version")
             .output()
