@@ -1,1 +1,23 @@
+//! A Postgres wire gateway. It forwards an agent's bytes unchanged, and records each call with
+//! what the agent was told of it.
 
+mod backend;
+mod certificate;
+mod gateway;
+mod login;
+mod pass;
+mod protocol;
+mod relay;
+mod tracker;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use certificate::Certificate;
+pub use gateway::Gateway;
+pub use pass::{Pass, user_name};
+pub use tracker::Recorded;
+
+/// A panic in one connection must not stop a pass from being revoked.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,78 @@
+//! What the gateway shows to clients that ask for TLS.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use recant_shared::problem::{Code, Problem};
+use rustls::ServerConfig;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::TlsAcceptor;
+
+pub struct Certificate {
+    chain: Vec<CertificateDer<'static>>,
+    key: PrivateKeyDer<'static>,
+}
+
+pub(crate) struct Tls {
+    pub acceptor: TlsAcceptor,
+    pub channel_binding: Option<Vec<u8>>,
+}
+
+impl Certificate {
+    /// A new one for this machine. No CA vouches for it, but channel binding does.
+    pub fn self_signed() -> Result<Self, Problem> {
+        let made = rcgen::generate_simple_self_signed(["localhost", "127.0.0.1", "::1"].map(String::from))
+            .map_err(|error| Problem::new(Code::Failed, format!("Cannot make a certificate: {error}.")))?;
+        Ok(Self { chain: vec![made.cert.into()], key: made.signing_key.into() })
+    }
+
+    /// `chain` starts with the gateway's own certificate.
+    pub fn from_pem(chain: &[u8], key: &[u8]) -> Result<Self, Problem> {
+        let chain = (CertificateDer::pem_slice_iter(without_bom(chain)).collect::<Result<Vec<_>, _>>().ok())
+            .filter(|chain| !chain.is_empty())
+            .ok_or_else(|| unusable("its file holds no readable certificate"))?;
+        let key = PrivateKeyDer::from_pem_slice(without_bom(key))
+            .map_err(|_| unusable("its key's file holds no readable key"))?;
+        Ok(Self { chain, key })
+    }
+
+    pub(crate) fn into_tls(self) -> Result<Tls, Problem> {
+        let channel_binding = self.chain.first().and_then(|own| recant_connect::channel_binding(own));
+        let mut config = ServerConfig::builder_with_provider(Arc::new(recant_connect::crypto_provider()))
+            .with_safe_default_protocol_versions()
+            .and_then(|builder| builder.with_no_client_auth().with_single_cert(self.chain, self.key))
+            .map_err(|error| match error {
+                rustls::Error::InconsistentKeys(_) => unusable("the key is not the certificate's"),
+                other => unusable(other),
+            })?;
+        config.alpn_protocols = vec![b"postgresql".to_vec()];
+        Ok(Tls { acceptor: Arc::new(config).into(), channel_binding })
+    }
+}
+
+fn without_bom(pem: &[u8]) -> &[u8] {
+    pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem)
+}
+
+fn unusable(reason: impl Display) -> Problem {
+    Problem::new(Code::InvalidInput, format!("The gateway's certificate cannot be used: {reason}."))
+        .hint("Give a PEM certificate chain and its unencrypted PEM key.")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pem_is_read_as_editors_save_it_and_the_key_must_match() {
+        let [ours, other] = [(); 2].map(|()| rcgen::generate_simple_self_signed(["db".into()]).unwrap());
+        let saved = |pem: String| format!("\u{feff}{}", pem.replace('\n', "\r\n")).into_bytes();
+        let load = |key: String| Certificate::from_pem(&saved(ours.cert.pem()), &saved(key))?.into_tls();
+        assert!(load(ours.signing_key.serialize_pem()).unwrap().channel_binding.is_some());
+        assert!(
+            load(other.signing_key.serialize_pem()).err().unwrap().message.contains("not the certificate's")
+        );
+        assert!(load(ours.cert.pem()).err().unwrap().message.contains("no readable key"));
+    }
+}

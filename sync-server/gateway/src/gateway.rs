@@ -1,0 +1,180 @@
+//! Accepts clients, and joins each to a backend of its own.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use recant_connect::Wire;
+use recant_shared::id::{Digest, PassId};
+use recant_shared::problem::{Code, Problem};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::mpsc::Sender;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{sleep, timeout};
+
+use crate::backend::Backend;
+use crate::certificate::{Certificate, Tls};
+use crate::lock;
+use crate::login::{self, Failure, Purpose, Startup, Verifier, Visitor};
+use crate::pass::{Admitted, Pass, Ticket, user_name};
+use crate::protocol::message::{self, CancelKey, Fatal};
+use crate::relay::{Left, Relay};
+use crate::tracker::Recorded;
+
+const LOGIN_TIME: Duration = Duration::from_secs(30);
+/// Counted apart from connections, so that a cancel request gets in when those are all taken.
+const MAX_LOGINS: usize = 1_000;
+const MAX_CONNECTIONS: usize = 2_000;
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+
+#[derive(Clone)]
+pub struct Gateway(Arc<State>);
+
+struct State {
+    tls: Tls,
+    decoy: Option<Verifier>,
+    /// By user name. A pass stays until revoking it has succeeded.
+    passes: Mutex<HashMap<String, Arc<Admitted>>>,
+    relays: Mutex<HashMap<CancelKey, Arc<Relay>>>,
+    logins: Arc<Semaphore>,
+    connections: Arc<Semaphore>,
+}
+
+/// A client's way in, once both logins have succeeded.
+struct Entry {
+    pass: Arc<Admitted>,
+    wire: Wire,
+    ticket: Ticket,
+    _seat: OwnedSemaphorePermit,
+}
+
+impl Gateway {
+    pub fn new(certificate: Certificate) -> Result<Self, Problem> {
+        Ok(Self(Arc::new(State {
+            tls: certificate.into_tls()?,
+            decoy: Verifier::of(&Digest::random().to_string()),
+            passes: Mutex::default(),
+            relays: Mutex::default(),
+            logins: Arc::new(Semaphore::new(MAX_LOGINS)),
+            connections: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
+        })))
+    }
+
+    /// Accepts clients until the future is dropped. Their connections outlive it.
+    pub async fn serve(&self, listener: TcpListener) {
+        loop {
+            let (socket, peer) = match listener.accept().await {
+                Ok(accepted) => accepted,
+                Err(error) => {
+                    tracing::warn!(%error, "the gateway cannot accept a connection");
+                    sleep(ACCEPT_RETRY).await;
+                    continue;
+                }
+            };
+            let Ok(login) = self.0.logins.clone().try_acquire_owned() else {
+                let _ = socket.into_std().and_then(|mut socket| socket.write_all(&too_many().encode()));
+                continue;
+            };
+            let (state, is_local) = (self.0.clone(), peer.ip().to_canonical().is_loopback());
+            tokio::spawn(async move { state.attend(socket, is_local, login).await });
+        }
+    }
+
+    /// Lets the holder of `pass` log in. Its calls go to `calls`, and wait while that is full.
+    /// Admitting a pass that is already in changes nothing.
+    pub fn admit(&self, pass: Pass, calls: Sender<Recorded>) {
+        let user = user_name(pass.id);
+        let admitted = Arc::new(Admitted::new(pass, calls));
+        lock(&self.0.passes).entry(user).or_insert(admitted);
+    }
+
+    /// Ends a pass and its connections. After `Ok`, none of its backends can commit and every
+    /// clone of its sender is gone; after `Err`, call again. Keep receiving its calls meanwhile.
+    pub async fn revoke(&self, pass: PassId) -> Result<(), Problem> {
+        let user = user_name(pass);
+        let Some(admitted) = lock(&self.0.passes).get(&user).cloned() else { return Ok(()) };
+        admitted.revoke().await?;
+        lock(&self.0.passes).remove(&user);
+        Ok(())
+    }
+}
+
+impl State {
+    async fn attend(&self, socket: TcpStream, is_local: bool, login: OwnedSemaphorePermit) {
+        let log_in = async {
+            let mut visitor = Visitor::arrive(socket, is_local, &self.tls).await.ok()?;
+            match self.receive(&mut visitor).await {
+                Ok(entry) => return Some((visitor, entry?)),
+                Err(Failure::Refused(reason)) => drop(visitor.send(&reason.encode()).await),
+                Err(Failure::Disconnected) => {}
+            }
+            None
+        };
+        if let Ok(Some((visitor, entry))) = timeout(LOGIN_TIME, log_in).await {
+            drop(login);
+            self.relay(visitor, entry).await;
+        }
+    }
+
+    /// There is no entry for a visitor that only came to cancel.
+    async fn receive(&self, visitor: &mut Visitor<'_>) -> Result<Option<Entry>, Failure> {
+        match visitor.purpose().await? {
+            Purpose::Start(startup) => self.log_in(visitor, startup).await.map(Some),
+            Purpose::Cancel(key) => {
+                let relay = lock(&self.relays).get(&key).cloned();
+                if let Some(relay) = relay {
+                    relay.cancel().await;
+                }
+                Ok(None)
+            }
+        }
+    }
+
+    async fn log_in(&self, visitor: &mut Visitor<'_>, startup: Startup) -> Result<Entry, Failure> {
+        let denied = login::denied(&startup.user);
+        let denied = || denied.clone();
+        let pass = lock(&self.passes).get(&startup.user).cloned();
+        let decoy = self.decoy.as_ref().and_then(|decoy| decoy.decoy_for(&startup.user));
+        let verifier = pass.as_ref().map_or(decoy, |pass| pass.verifier.clone()).ok_or_else(denied)?;
+        visitor.authenticate(&startup, verifier).await?;
+
+        let pass = pass.ok_or_else(denied)?;
+        let ticket = pass.enter().ok_or_else(denied)?;
+        let parameters = startup.upstream_parameters(&pass.upstream.database, &pass.tag)?;
+        let seat = self.connections.clone().try_acquire_owned().map_err(|_| too_many())?;
+        let wire = pass.revoked.run_until_cancelled(recant_connect::wire(&pass.upstream, &parameters)).await;
+        let wire = wire.ok_or_else(denied)?.map_err(upstream_refused)?;
+        Ok(Entry { pass, wire, ticket, _seat: seat })
+    }
+
+    async fn relay(&self, mut visitor: Visitor<'_>, entry: Entry) {
+        let Wire { stream, buffer, pid, greeting, canceller } = entry.wire;
+        // The process id is the real one, which clients compare with those in notifications.
+        let key = CancelKey { pid, secret: rand::random() };
+        let relay = Arc::new(Relay::new(pid, canceller, &entry.pass));
+        let backend = Backend { pid, logged_in: Instant::now() };
+        lock(&entry.pass.backends).insert(backend);
+        lock(&self.relays).insert(key, relay.clone());
+
+        let welcome = message::welcome(&greeting, key);
+        let left = match entry.pass.revoked.run_until_cancelled(visitor.send(&welcome)).await {
+            Some(Ok(())) => relay.run(visitor.stream, stream, buffer.into(), &entry.ticket.calls).await,
+            _ => Left::Idle,
+        };
+        lock(&self.relays).remove(&key);
+        if left == Left::Idle {
+            lock(&entry.pass.backends).remove(&backend);
+        }
+    }
+}
+
+fn too_many() -> Fatal {
+    Fatal::new("53300", "too many connections to Recant's gateway", "Close some, or use a smaller pool.")
+}
+
+fn upstream_refused(problem: Problem) -> Fatal {
+    let sqlstate = if problem.code == Code::DatabaseLogin { "08004" } else { "08006" };
+    let message = format!("Recant could not connect to the database. {}", problem.message);
+    Fatal::new(sqlstate, message, problem.hint.unwrap_or_default())
+}

@@ -1,0 +1,62 @@
+//! The few messages that the gateway writes itself.
+
+pub const VERSION_3_0: u32 = 3 << 16;
+
+pub fn message(tag: u8, parts: &[&[u8]]) -> Vec<u8> {
+    let body = parts.concat();
+    [&[tag][..], &(body.len() as u32 + 4).to_be_bytes(), &body].concat()
+}
+
+#[derive(Clone, Copy)]
+pub enum Authentication {
+    Ok = 0,
+    Sasl = 10,
+    SaslContinue = 11,
+    SaslFinal = 12,
+}
+
+pub fn authentication(step: Authentication, data: &str) -> Vec<u8> {
+    message(b'R', &[&(step as u32).to_be_bytes(), data.as_bytes()])
+}
+
+pub fn negotiate_version(unknown_options: &[String]) -> Vec<u8> {
+    let names: String = unknown_options.iter().flat_map(|name| [name, "\0"]).collect();
+    let count = unknown_options.len() as u32;
+    message(b'v', &[&VERSION_3_0.to_be_bytes(), &count.to_be_bytes(), names.as_bytes()])
+}
+
+/// What a client quotes to cancel a call.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CancelKey {
+    pub pid: i32,
+    pub secret: u32,
+}
+
+/// The end of a successful login.
+pub fn welcome(greeting: &[u8], key: CancelKey) -> Vec<u8> {
+    let key = message(b'K', &[&key.pid.to_be_bytes(), &key.secret.to_be_bytes()]);
+    [&authentication(Authentication::Ok, ""), greeting, &key, &message(b'Z', &[b"I"])].concat()
+}
+
+/// Why the gateway ends a connection.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fatal {
+    pub sqlstate: &'static str,
+    message: String,
+    hint: String,
+}
+
+impl Fatal {
+    pub fn new(sqlstate: &'static str, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { sqlstate, message: message.into(), hint: hint.into() }
+    }
+
+    pub fn violation(message: &str) -> Self {
+        Self::new("08P01", message, "Connect with a Postgres client.")
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let Self { sqlstate, message: text, hint } = self;
+        message(b'E', &[format!("SFATAL\0VFATAL\0C{sqlstate}\0M{text}\0H{hint}\0\0").as_bytes()])
+    }
+}

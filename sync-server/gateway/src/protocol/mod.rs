@@ -1,0 +1,5 @@
+//! The bytes of Postgres's protocol. Nothing here does I/O.
+
+pub mod frame;
+pub mod message;
+pub mod reader;

@@ -1,0 +1,105 @@
+//! Carries one connection's bytes both ways. Each direction waits only on its own destination, so
+//! neither can block the other.
+
+mod replies;
+mod requests;
+
+use std::sync::{Mutex, OnceLock};
+
+use recant_connect::{Canceller, Stream};
+use tokio::sync::Notify;
+use tokio::sync::mpsc::Sender;
+use tokio_util::sync::CancellationToken;
+
+use self::replies::Replies;
+use crate::lock;
+use crate::pass::Admitted;
+use crate::protocol::message::Fatal;
+use crate::tracker::{Recorded, Tracker};
+
+const READ_BYTES: usize = 32 << 10;
+
+/// What the two directions, and anyone cancelling, share.
+pub struct Relay {
+    tracker: Mutex<Tracker>,
+    canceller: Canceller,
+    /// Held while a cancel is on its way, so that it cannot hit a call sent after it.
+    gate: tokio::sync::Mutex<()>,
+    cancel_asked: Notify,
+    backlog_eased: Notify,
+    /// Nothing more is taken from the client or given to it. The backend is still heard out.
+    dismissed: CancellationToken,
+    reason: OnceLock<Fatal>,
+    abandoned: CancellationToken,
+}
+
+/// Whether a backend can still commit after its connection has been closed.
+#[derive(PartialEq, Eq)]
+pub enum Left {
+    Idle,
+    Busy,
+}
+
+impl Relay {
+    pub fn new(pid: i32, canceller: Canceller, pass: &Admitted) -> Self {
+        Self {
+            tracker: Mutex::new(Tracker::new(pid.cast_unsigned())),
+            canceller,
+            gate: tokio::sync::Mutex::default(),
+            cancel_asked: Notify::new(),
+            backlog_eased: Notify::new(),
+            dismissed: pass.revoked.child_token(),
+            reason: OnceLock::new(),
+            abandoned: pass.abandoned.child_token(),
+        }
+    }
+
+    /// `unread` came from `server` already.
+    pub async fn run(
+        &self,
+        client: Box<dyn Stream>,
+        server: Box<dyn Stream>,
+        unread: Vec<u8>,
+        calls: &Sender<Recorded>,
+    ) -> Left {
+        let (from_client, to_client) = tokio::io::split(client);
+        let (from_server, to_server) = tokio::io::split(server);
+        let mut replies = Replies::new(self, to_client, calls);
+        let requests = async {
+            requests::carry(self, from_client, to_server).await;
+            std::future::pending().await
+        };
+        tokio::select! {
+            () = replies.carry(from_server, unread) => {}
+            () = requests => {}
+        }
+        let left = if lock(&self.tracker).is_busy() { Left::Busy } else { Left::Idle };
+        lock(&self.tracker).disconnect();
+        replies.finish().await;
+        left
+    }
+
+    pub async fn cancel(&self) {
+        self.cancel_asked.notify_waiters();
+        let _gate = self.gate.lock().await;
+        let is_busy = lock(&self.tracker).is_busy();
+        if is_busy && !self.canceller.cancel().await {
+            let message = "Recant could not pass the cancel request on to Postgres";
+            self.dismiss(Fatal::new("08006", message, "The statement may still be running."));
+        }
+    }
+
+    fn dismiss(&self, reason: Fatal) {
+        self.reason.get_or_init(|| reason);
+        self.dismissed.cancel();
+    }
+}
+
+/// Drops the `used` bytes of `buffer`, and makes room to read into.
+fn recycle(buffer: &mut Vec<u8>, used: usize) {
+    buffer.drain(..used);
+    if used > 0 {
+        buffer.shrink_to(4 * READ_BYTES);
+    }
+    buffer.reserve(READ_BYTES);
+}

@@ -1,0 +1,80 @@
+//! A call's record while it is being put together.
+
+use std::mem;
+
+use jiff::Timestamp;
+use recant_shared::chunk::Statement;
+use recant_shared::session::{Call, Command, Write};
+
+use super::display;
+use crate::protocol::reader::Report;
+
+/// A call that has ended, one way or another.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Recorded {
+    pub call: Call,
+    pub statement: Statement,
+}
+
+pub struct OpenCall {
+    pub at: Timestamp,
+    pub statement: Statement,
+    ended: Vec<Command>,
+    /// Those of the command now running.
+    writes: Vec<Write>,
+    /// Postgres's final count for a portal leaves out the rows it sent before being suspended.
+    pub rows_fetched: u64,
+}
+
+impl OpenCall {
+    pub fn new(at: Timestamp, statement: Statement) -> Self {
+        Self { at, statement, ended: Vec::new(), writes: Vec::new(), rows_fetched: 0 }
+    }
+
+    pub fn stamp(&mut self, write: Write) {
+        // A backend's transactions follow one another, so an xid never comes back.
+        if self.writes.last().is_none_or(|last| last.xid != write.xid) {
+            self.writes.push(write);
+        }
+    }
+
+    /// `tag` is as Postgres sends it: `INSERT 0 3`, `CREATE TABLE`.
+    pub fn complete(&mut self, tag: &str) {
+        let rows = tag.rsplit_once(' ').and_then(|(_, count)| count.parse::<u64>().ok());
+        self.end(Command {
+            tag: tag.trim_end_matches(|c: char| c == ' ' || c.is_ascii_digit()).into(),
+            rows: rows.map(|rows| rows.saturating_add(self.rows_fetched)),
+            ..Command::default()
+        });
+    }
+
+    pub fn fail(&mut self, error: &Report) {
+        self.statement.error = Some(display::text(error.message));
+        self.end(Command { sqlstate: Some(display::text(error.sqlstate)), ..Command::default() });
+    }
+
+    fn end(&mut self, command: Command) {
+        self.ended.push(Command { writes: mem::take(&mut self.writes), ..command });
+    }
+
+    /// For a call whose end will never be seen.
+    pub fn cut_off(mut self) -> Self {
+        if self.ended.is_empty() || !self.writes.is_empty() {
+            self.end(Command::default());
+        }
+        self
+    }
+
+    pub fn record(self, connection: u32) -> Recorded {
+        Recorded { call: Call { connection, at: self.at, commands: self.ended }, statement: self.statement }
+    }
+}
+
+/// Reads the notice that Recant's trigger raises for each writing statement.
+pub fn stamp(notice: &Report) -> Option<Write> {
+    if notice.sqlstate != b"RC001" || notice.severity != b"INFO" {
+        return None;
+    }
+    let (xid, stamp) = str::from_utf8(notice.message).ok()?.split_once(' ')?;
+    Some(Write { xid: xid.parse().ok()?, stamp: stamp.parse().ok()? })
+}
