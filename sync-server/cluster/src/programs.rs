@@ -46,7 +46,8 @@ impl Programs {
             }
         }
         // A folder on PATH may hold links to only a few of an installation's programs.
-        let mut folder = fs::canonicalize(folder.join("initdb")).map_err(|error| refuse(error.to_string()))?;
+        let mut folder =
+            fs::canonicalize(folder.join("initdb")).map_err(|error| refuse(error.to_string()))?;
         folder.pop();
         let output = Command::new(folder.join("postgres"))
             .arg("--version")

@@ -1,0 +1,40 @@
+# PROFILE=debug skips the optimised build. BIN=FOLDER runs the demo on binaries that are already built.
+PROFILE ?= release
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+CARGO_FLAGS := --workspace --locked
+PROFILE_FLAG := $(if $(filter release,$(PROFILE)),--release)
+PROGRAMS := --bin recant --bin recant-server --bin recant-scratch-postgres
+
+# rustup's folder is not on PATH in the shell that installed it.
+export PATH := $(PATH):$(HOME)/.cargo/bin
+
+.PHONY: build test check demo bench clean
+
+build:
+	@bash .ci/install rust cc
+	cargo build $(CARGO_FLAGS) $(PROFILE_FLAG) $(PROGRAMS)
+
+test:
+	@bash .ci/install rust cc postgres node python
+	bash .ci/clients
+	cargo build $(CARGO_FLAGS)
+	cargo test $(CARGO_FLAGS)
+
+check:
+	@bash .ci/install rust cc python
+	cargo fmt --all --check
+	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+	bash .ci/lint-scripts
+
+demo:
+	@bash .ci/install postgres
+	$(if $(BIN),,@$(MAKE) --no-print-directory build)
+	@bash tests/demo/run "$(or $(BIN),$(TARGET)/$(PROFILE))"
+
+bench:
+	@bash .ci/install rust cc postgres
+	cargo build $(CARGO_FLAGS) --release
+	"$(TARGET)/release/recant-bench"
+
+clean:
+	cargo clean
