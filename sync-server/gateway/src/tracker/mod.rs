@@ -53,6 +53,7 @@ pub struct Tracker {
     names: Names,
     last_sent: Timestamp,
     backend_exiting: bool,
+    out_of_step: bool,
     recorded: Vec<Recorded>,
 }
 
@@ -63,7 +64,7 @@ impl Tracker {
 
     /// Whether the backend has, or may have, work in hand. If not, it cannot commit unprompted.
     pub fn is_busy(&self) -> bool {
-        !self.waiting.is_empty() && !self.backend_exiting
+        self.out_of_step || (!self.waiting.is_empty() && !self.backend_exiting)
     }
 
     pub fn is_backlogged(&self) -> bool {
@@ -95,6 +96,10 @@ impl Tracker {
 
     /// Fails if `frame` answers nothing that was asked: going on would record falsehoods.
     pub fn server_sent(&mut self, frame: Frame) -> Result<Route, Fatal> {
+        self.follow(frame).inspect_err(|_| self.out_of_step = true)
+    }
+
+    fn follow(&mut self, frame: Frame) -> Result<Route, Fatal> {
         let mut reader = Reader(frame.body);
         match frame.tag {
             b'N' => return Ok(self.notice(&Report::read(frame.body))),

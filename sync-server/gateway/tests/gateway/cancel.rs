@@ -1,0 +1,56 @@
+use recant_connect::wire;
+use tokio::io::AsyncReadExt;
+use tokio::net::TcpStream;
+
+use crate::raw::{self, query, send, tags};
+use crate::rig::{Rig, told};
+
+#[tokio::test]
+async fn a_cancel_stops_the_running_call_and_no_other() {
+    let mut rig = Rig::start().await;
+    let mut agent = wire(&rig.agent, &[]).await.unwrap();
+    send(&mut agent.stream, &[query("SELECT pg_sleep(600)")]).await;
+    rig.until_waiting_on("PgSleep").await;
+    assert!(agent.canceller.cancel().await);
+    assert_eq!(tags(&mut agent.stream, 1).await, "TEZ");
+
+    // One comes too late, and one has the right process id with another key.
+    assert!(agent.canceller.cancel().await);
+    rig.admin.batch_execute("SELECT pg_advisory_lock(1)").await.unwrap();
+    send(&mut agent.stream, &[query("SELECT pg_advisory_lock(1)")]).await;
+    rig.until_waiting_on("advisory").await;
+    let mut stranger = TcpStream::connect(("127.0.0.1", rig.agent.port)).await.unwrap();
+    send(&mut stranger, &[[16, 80_877_102, agent.pid, 0].map(i32::to_be_bytes).concat()]).await;
+    assert!(stranger.read_u8().await.is_err());
+    rig.admin.batch_execute("SELECT pg_advisory_unlock(1)").await.unwrap();
+    assert_eq!(tags(&mut agent.stream, 1).await, "TDCZ");
+    assert_eq!(rig.told(), ["57014", "SELECT 1"]);
+}
+
+#[tokio::test]
+async fn a_reply_waits_for_the_recorder_and_a_cancel_ends_the_wait() {
+    let mut rig = Rig::with_room_for(1).await;
+    let mut agent = wire(&rig.agent, &[]).await.unwrap();
+    send(&mut agent.stream, &[query("SELECT")]).await;
+    tags(&mut agent.stream, 1).await;
+    send(&mut agent.stream, &[query("INSERT INTO item VALUES (1)")]).await;
+    rig.until("EXISTS (SELECT FROM item)").await;
+
+    // The gateway may not have begun to wait yet, so keep asking, as a person would.
+    let keep_cancelling = async { while agent.canceller.cancel().await {} };
+    tokio::select! {
+        sqlstate = raw::sqlstate(&mut agent.stream) => assert_eq!(sqlstate, "57014"),
+        () = keep_cancelling => panic!("the gateway stopped taking cancel requests"),
+    }
+    rig.calls.recv().await.unwrap();
+    assert_eq!(told(&rig.calls.recv().await.unwrap()), "INSERT 1 #1");
+}
+
+#[tokio::test]
+async fn a_call_that_cannot_be_recorded_is_not_answered() {
+    let mut rig = Rig::start().await;
+    let mut agent = wire(&rig.agent, &[]).await.unwrap().stream;
+    rig.calls.close();
+    send(&mut agent, &[query("SELECT")]).await;
+    assert_eq!(raw::sqlstate(&mut agent).await, "58000");
+}
