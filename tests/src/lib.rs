@@ -1,1 +1,21 @@
+//! Drives the real binaries against a real Postgres, as a user would.
+//!
+//! Everything that is started here is stopped and deleted when its value is dropped.
 
+#![allow(clippy::expect_used, clippy::panic, reason = "a harness reports a failure by panicking")]
+
+mod cli;
+mod connection;
+mod postgres;
+mod process;
+mod reports;
+mod terminal;
+mod world;
+
+pub use cli::{OpenSession, Recant, binary};
+pub use connection::Connection;
+pub use postgres::{Database, Postgres};
+pub use process::{Outcome, Running, run, skip, wait_for};
+pub use reports::{Session, Status, Transaction, Undo};
+pub use terminal::Terminal;
+pub use world::World;

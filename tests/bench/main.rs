@@ -1,0 +1,55 @@
+//! Times one large session beside what Postgres's own tools take for the same work, and measures
+//! Recant's memory. `docs/performance.md` gives the method.
+
+#![allow(clippy::expect_used, reason = "like a test, it reports a failure by panicking")]
+
+mod by_hand;
+mod with_recant;
+mod workload;
+
+use std::env;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use recant_tests::World;
+
+const USUAL_ROWS: u32 = 1_000_000;
+const MEMORY_LIMIT_MB: f64 = 200.0;
+const SETTINGS: &[(&str, &str)] =
+    &[("fsync", "on"), ("shared_buffers", "512MB"), ("max_wal_size", "8GB"), ("autovacuum", "off")];
+
+struct Times {
+    capture: Duration,
+    undo: Duration,
+}
+
+fn main() -> ExitCode {
+    let Ok(rows @ 1..) = env::args().nth(1).map_or(Ok(USUAL_ROWS), |rows| rows.parse()) else {
+        eprintln!("Usage: recant-bench [ROWS]    (default {USUAL_ROWS})");
+        return ExitCode::from(2);
+    };
+    let world = World::with_settings(SETTINGS);
+    println!("One UPDATE of {rows} rows on Postgres {}, with fsync on.\n", world.postgres.major());
+    let baseline = by_hand::measure(&world, rows);
+    let (recant, peaks) = with_recant::measure(&world, rows);
+
+    println!("{:<10}{:>10}{:>10}{:>8}", "", "Recant", "baseline", "ratio");
+    compare("capture", recant.capture, baseline.capture, "pg_recvlogical, discarding the changes");
+    compare("undo", recant.undo, baseline.undo, "COPY, then UPDATE FROM");
+    println!("Both restored the table's checksum.\n\nPeak memory, against a limit of {MEMORY_LIMIT_MB} MB:");
+    let mut verdict = ExitCode::SUCCESS;
+    for (process, kibibytes) in peaks {
+        let megabytes = f64::from(kibibytes) * 1024.0 / 1e6;
+        let over = megabytes >= MEMORY_LIMIT_MB;
+        println!("{process:<20}{megabytes:>7.0} MB{}", if over { "  OVER THE LIMIT" } else { "" });
+        if over {
+            verdict = ExitCode::FAILURE;
+        }
+    }
+    verdict
+}
+
+fn compare(what: &str, recant: Duration, baseline: Duration, baseline_is: &str) {
+    let (recant, baseline) = (recant.as_secs_f64(), baseline.as_secs_f64());
+    println!("{what:<10}{recant:>8.2} s{baseline:>8.2} s{:>8.2}   {baseline_is}", recant / baseline);
+}
