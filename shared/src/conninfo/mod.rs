@@ -85,17 +85,20 @@ impl std::str::FromStr for ConnInfo {
     type Err = Problem;
 
     fn from_str(text: &str) -> Result<Self, Problem> {
-        let text = pasted::unwrap(text)?;
-        let pairs = match url::split_scheme(&text) {
-            Some((scheme, rest)) => url::read(scheme, rest)?,
-            None => keywords::read(&text)?,
-        };
-        settings::interpret(&pairs)
+        settings::interpret(&pairs(&pasted::unwrap(text)?)?)
+    }
+}
+
+/// The keywords of a bare URL or `keyword=value` string, whether or not Recant supports them.
+pub fn pairs(text: &str) -> Result<Pairs, Problem> {
+    match url::split_scheme(text) {
+        Some((scheme, rest)) => url::read(scheme, rest),
+        None => keywords::read(text),
     }
 }
 
 /// Keywords and their values, in the order written. A later one wins.
-type Pairs = Vec<(String, String)>;
+pub type Pairs = Vec<(String, String)>;
 
 const EXAMPLE: &str = "Write it as postgres://USER:PASSWORD@HOST:5432/DATABASE.";
 

@@ -1,0 +1,98 @@
+//! `recant db`: adding, listing and removing watched databases.
+
+mod add;
+mod findings;
+
+pub use findings::describe;
+use recant_shared::api::Database;
+use recant_shared::problem::{Code, Problem};
+use recant_shared::text::Shown;
+
+use crate::context::Context;
+use crate::remote::Remote;
+
+const ADD_ONE: &str = "Add one with: recant db add NAME URL";
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Check a database, show what will be installed in it, and install it
+    Add(add::AddArgs),
+    /// List the databases that can be watched
+    List,
+    /// Remove all that Recant installed in a database; its past sessions stay readable
+    Remove {
+        name: String,
+        /// Only forget it, without connecting: for a database that is gone
+        #[arg(long)]
+        forget: bool,
+    },
+}
+
+impl Command {
+    pub fn run(&self, context: &Context) -> Result<(), Problem> {
+        match self {
+            Self::Add(args) => add::add(context, args),
+            Self::List => list(context),
+            Self::Remove { name, forget } => remove(context, name, *forget),
+        }
+    }
+}
+
+/// The database called `name`, or without a name the only one.
+pub fn named(remote: &Remote, name: Option<&str>) -> Result<Database, Problem> {
+    choose(&remote.databases()?, name).cloned()
+}
+
+fn choose<'a>(databases: &'a [Database], name: Option<&str>) -> Result<&'a Database, Problem> {
+    let names = databases.iter().map(|database| database.name.as_str()).collect::<Vec<_>>().join(", ");
+    match (databases, name) {
+        ([], _) => Err(Problem::new(Code::NotFound, "No database has been added.").hint(ADD_ONE)),
+        ([only], None) => Ok(only),
+        (_, None) => Err(Problem::new(Code::Usage, "Several databases have been added.")
+            .hint(format!("Name one with --db: {names}"))),
+        // The name is not repeated: it may be a URL, password and all.
+        (_, Some(name)) => databases.iter().find(|database| database.name == name).ok_or_else(|| {
+            Problem::new(Code::NotFound, "No database has that name.").hint(format!("The names are: {names}"))
+        }),
+    }
+}
+
+fn list(context: &Context) -> Result<(), Problem> {
+    let databases = context.remote()?.databases()?;
+    let width = databases.iter().map(|database| Shown::line(&database.name).width()).max();
+    let Some(width) = width else {
+        return context.console.print(&databases, format!("No database has been added. {ADD_ONE}"));
+    };
+    let line = |database: &Database| {
+        let Database { name, host, port, database, role, agent_role, .. } = database;
+        let agents = if agent_role == role { String::new() } else { format!("  (agents: {agent_role})") };
+        let address = format!("{role}@{host}:{port}/{database}{agents}");
+        format!("{:width$}  {}\n", Shown::line(name), Shown::line(&address))
+    };
+    context.console.print(&databases, databases.iter().map(line).collect::<String>())
+}
+
+fn remove(context: &Context, name: &str, forget: bool) -> Result<(), Problem> {
+    let (console, remote) = (context.console, context.remote()?);
+    let id = named(&remote, Some(name))?.id;
+    if forget {
+        console.warn(
+            "Whatever Recant installed stays in the database. If it still exists, look in\n\
+             pg_replication_slots and drop Recant's slot: one left behind fills the disk.",
+        );
+        console.confirm(&format!("Forget {name}?"))?;
+    } else {
+        console.confirm(&format!("Remove Recant from {name}? Its sessions can then no longer be undone."))?;
+    }
+    let removed = remote.remove_database(id, forget).map_err(|problem| match problem.code {
+        Code::DatabaseUnreachable | Code::DatabaseLogin => {
+            let first = problem.hint.clone().unwrap_or_default();
+            problem.hint(
+                format!("{first}\nIf it is gone for good: recant db remove {name} --forget").trim_start(),
+            )
+        }
+        _ => problem,
+    })?;
+    let done = if forget { "Forgot" } else { "Removed Recant from" };
+    console.print(&removed, format!("{done} {name}. Its past sessions stay readable."))
+}

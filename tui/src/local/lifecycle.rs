@@ -1,0 +1,102 @@
+//! `recant up` and `recant down`.
+
+use std::time::{Duration, Instant};
+
+use recant_shared::api::{LocalServer, SessionState};
+use recant_shared::problem::{Code, Problem};
+use recant_shared::text::counted;
+
+use super::server::Server;
+use super::status::Status;
+use crate::context::Context;
+use crate::remote::Remote;
+use crate::sync;
+use crate::watch::{Sealer, Signals};
+
+const SEAL_WITHIN: Duration = Duration::from_secs(60);
+
+pub fn up(context: &Context) -> Result<(), Problem> {
+    let server = Server::of(&context.home);
+    if let Some(other) = context.home.sign_in().ok().flatten().filter(|_| !server.exists()) {
+        return Err(Problem::new(
+            Code::AlreadyExists,
+            format!("This home follows the server at {}.", other.url),
+        )
+        .hint("For a local server as well, set RECANT_HOME to another folder."));
+    }
+    context.home.create()?;
+    let _turn = server.take_turn()?;
+    let sign_in = |running: &LocalServer| sync::sign_in(&context.home, &running.url, &server.owner_secret()?);
+    let mut running = server.start()?;
+    match sign_in(&running) {
+        // The store has died under a server that is still there.
+        Err(problem) if problem.code == Code::StoreUnavailable => {
+            server.stop(&running)?;
+            running = server.start()?;
+            sign_in(&running)?
+        }
+        outcome => outcome?,
+    };
+    context.console.print(&Status::of(context)?, format!("Recant is up at {}", running.url))
+}
+
+pub fn down(context: &Context) -> Result<(), Problem> {
+    let server = Server::of(&context.home);
+    let mut was_up = false;
+    if server.exists() {
+        let _turn = server.take_turn()?;
+        was_up = server.is_unfinished();
+        if was_up {
+            // After a crash it is started again, since only it can drop the slots of open sessions.
+            match server.running().map_or_else(|| server.start(), Ok) {
+                Ok(running) => {
+                    settle(context, &Remote::new(&running.url, &server.owner_secret()?)?)?;
+                    server.stop(&running)?;
+                }
+                Err(problem) => warn_of_slots(context, &problem),
+            }
+        }
+        server.stop_store()?;
+    }
+    let text = if was_up { "Recant is down." } else { "No local server is running." };
+    context.console.print(&serde_json::json!({ "stopped": was_up }), text)
+}
+
+/// Seals what is open and syncs. Only the person can call the shutdown off: a failure here does not.
+fn settle(context: &Context, remote: &Remote) -> Result<(), Problem> {
+    let mut signals = Signals::catch()?;
+    if let Err(problem) = seal_all(context, remote, &mut signals) {
+        warn_of_slots(context, &problem);
+    }
+    let syncing = context.clone();
+    if let Err(problem) = signals.attend(Duration::MAX, Duration::ZERO, move || syncing.refreshed().map(drop))
+    {
+        context.console.warn(format!("The last sync failed: {problem}"));
+    }
+    match signals.interruption() {
+        Some(_) => Err(Problem::new(Code::Failed, "Interrupted. The server is still running.")),
+        None => Ok(()),
+    }
+}
+
+fn seal_all(context: &Context, remote: &Remote, signals: &mut Signals) -> Result<(), Problem> {
+    let unsealed = remote.unsealed_sessions()?;
+    if !unsealed.is_empty() {
+        context.console.note(format!("Sealing {} first.", counted(unsealed.len() as u64, "session")));
+    }
+    let deadline = Some(Instant::now() + SEAL_WITHIN);
+    let mut sealer = Sealer { console: context.console, remote, signals, deadline };
+    let outcomes = unsealed.iter().map(|progress| match progress.state {
+        SessionState::Open => sealer.stop(progress.session).map(drop),
+        _ => sealer.wait(progress.session).map(drop),
+    });
+    // One database that is down must not leave the others' sessions open.
+    outcomes.collect::<Vec<_>>().into_iter().collect()
+}
+
+fn warn_of_slots(context: &Context, cause: &Problem) {
+    context.console.warn(format!(
+        "{cause}\nA session that is not sealed keeps a replication slot, which makes the watched\n\
+         database keep its write-ahead log. Run `recant up` soon, so that it can seal."
+    ));
+}

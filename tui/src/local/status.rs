@@ -1,0 +1,75 @@
+//! `recant status`.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use recant_shared::problem::Problem;
+use recant_shared::text::counted;
+use serde::Serialize;
+
+use super::server::Server;
+use crate::context::Context;
+
+#[derive(Serialize)]
+pub struct Status {
+    server: Option<String>,
+    online: bool,
+    /// Of a local server.
+    pid: Option<u32>,
+    /// Decisions that wait to be sent.
+    pending: u64,
+    rejected: u64,
+    synced_at: Option<Timestamp>,
+    /// Why it is not online.
+    offline_because: Option<Problem>,
+    /// A failed verification of the log.
+    alarm: Option<Problem>,
+}
+
+impl Status {
+    pub fn of(context: &Context) -> Result<Self, Problem> {
+        let offline_because = context.remote().and_then(|remote| remote.identity()).err();
+        let local = context.store()?.status()?;
+        Ok(Self {
+            server: context.home.sign_in()?.map(|sign_in| sign_in.url),
+            online: offline_because.is_none(),
+            pid: Server::of(&context.home).running().map(|server| server.pid),
+            pending: local.pending,
+            rejected: local.rejected,
+            synced_at: local.synced_at,
+            offline_because,
+            alarm: local.alarm,
+        })
+    }
+}
+
+pub fn status(context: &Context) -> Result<(), Problem> {
+    let status = Status::of(context)?;
+    context.console.print(&status, &status)
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let process = self.pid.map(|pid| format!(", process {pid}")).unwrap_or_default();
+        match &self.server {
+            Some(url) => {
+                writeln!(f, "Server   {url}, {}{process}", if self.online { "online" } else { "offline" })?
+            }
+            None => writeln!(f, "Server   none")?,
+        }
+        match self.synced_at {
+            Some(at) => {
+                writeln!(f, "Synced   {}", jiff::tz::TimeZone::system().to_datetime(at).strftime("%F %T"))?
+            }
+            None => writeln!(f, "Synced   never")?,
+        }
+        writeln!(f, "Pending  {}", counted(self.pending, "decision"))?;
+        if self.rejected > 0 {
+            writeln!(f, "Refused  {}; see: recant doctor", counted(self.rejected, "decision"))?;
+        }
+        for problem in self.alarm.iter().chain(&self.offline_because) {
+            writeln!(f, "\n{problem}\n{}", problem.hint.as_deref().unwrap_or_default())?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,65 @@
+//! The few lines that say how sealed sessions went.
+
+use std::time::Duration;
+
+use recant_shared::id::SessionId;
+use recant_shared::problem::{Code, Problem};
+use recant_shared::text::{Shown, counted};
+
+use super::signals::Signals;
+use crate::console::Console;
+use crate::context::Context;
+use crate::remote::Remote;
+use crate::store::Summary;
+use crate::{sessions, sync};
+
+const GAPS_SHOWN: usize = 5;
+
+/// Reads them from the verified log, rather than taking the server's word.
+pub fn fetch(
+    context: &Context,
+    remote: &Remote,
+    signals: &mut Signals,
+    sealed: Vec<SessionId>,
+) -> Result<Vec<Summary>, Problem> {
+    let (context, remote) = (context.clone(), remote.clone());
+    let fetched = signals.attend(Duration::MAX, Duration::ZERO, move || {
+        let store = context.store()?;
+        sync::run(&store, &remote, sync::Fetch::Agents)?;
+        sealed.iter().map(|session| Ok(store.summary(*session)?)).collect()
+    });
+    fetched.map_err(|problem| match problem.code {
+        Code::OutcomeUnknown => problem.hint("The session is sealed. To fetch it: recant sync"),
+        _ => problem,
+    })
+}
+
+pub fn tell(console: Console, summaries: &[Summary]) {
+    for summary in summaries {
+        console.note(format!("Session {} sealed: {}.", summary.id.short(), sessions::headline(summary)));
+        match summary.other_transactions {
+            0 => {}
+            1 => console.note("1 transaction by another writer was left out."),
+            many => console.note(format!("{} by other writers were left out.", counted(many, "transaction"))),
+        }
+        if !summary.gaps.is_empty() {
+            let shown = summary.gaps.iter().take(GAPS_SHOWN);
+            let mut lines: String =
+                shown.map(|gap| format!("\n  {}", Shown::line(&gap.to_string()))).collect();
+            if summary.gaps.len() > GAPS_SHOWN {
+                lines += &format!("\n  and {} more", summary.gaps.len() - GAPS_SHOWN);
+            }
+            console.warn(format!("The record is INCOMPLETE:{lines}"));
+        }
+        if summary.bypassed {
+            console.warn(format!(
+                "THE DATABASE CHANGED, BUT NOTHING CAME THROUGH THE GATEWAY.\n\
+                 If the agent made those changes ({}), it has a connection of its own.\n\
+                 Put them back in the review to undo them; next time, name its variable\n\
+                 with --env NAME.",
+                counted(summary.other_rows, "row")
+            ));
+        }
+    }
+    console.note("Review: recant");
+}
