@@ -2,13 +2,15 @@
 
 use std::process::ExitCode;
 
-use clap::{ColorChoice, Parser, Subcommand};
-use recant_shared::problem::Problem;
+use clap::{ColorChoice, CommandFactory, Parser, Subcommand};
+use recant_shared::problem::{Code, Problem};
 
 use crate::console::Console;
 use crate::context::Context;
 use crate::home::Home;
 use crate::sync;
+use crate::{databases, local, watch};
+use crate::{sessions, undo};
 
 /// See what an agent really changed in Postgres, and take back exactly that.
 ///
@@ -31,16 +33,80 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Start a server on this machine, and sign in to it
+    Up,
+    /// Seal open sessions and stop the local server
+    Down,
+    /// Show the server, whether it is online, and what waits to be sent
+    Status,
+    /// Name each problem and its fix
+    Doctor,
+    /// Add, list and remove databases
+    #[command(subcommand)]
+    Db(databases::Command),
+    /// Run an agent with its database variables pointing at the gateway, and record what it changes
+    Watch(watch::WatchArgs),
     /// Join a team's server; the key is read from RECANT_KEY or stdin
     Login(sync::LoginArgs),
+    /// Send queued decisions, then pull and verify the log and fetch the agents' rows
+    Sync(sync::SyncArgs),
+    /// Make keys to the server
+    #[command(subcommand)]
+    Key(sync::KeyCommand),
+    /// Review sessions
+    #[command(subcommand)]
+    Session(SessionCommand),
+    /// Take back a session's changes, all or nothing
+    Undo(undo::cli::Args),
+    /// Print a script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+enum SessionCommand {
+    /// Open a session for an editor or a container, and print its variables
+    Start(watch::StartArgs),
+    /// End a session's password and seal it
+    Stop(watch::CloseArgs),
+    /// Seal the work so far; connections carry on in a new session
+    Cut(watch::CloseArgs),
+    #[command(flatten)]
+    Review(sessions::cli::Command),
 }
 
 impl Cli {
     pub fn run(self, console: Console) -> Result<ExitCode, Problem> {
-        let context = &Context { home: Home::locate()?, console };
+        let context = Context { home: Home::locate()?, console };
+        let outcome = self.dispatch(&context);
+        if !outcome.as_ref().is_err_and(|problem| problem.code == Code::VerificationFailed) {
+            context.repeat_alarm();
+        }
+        outcome
+    }
+
+    fn dispatch(self, context: &Context) -> Result<ExitCode, Problem> {
         let Some(command) = self.command else { return Ok(ExitCode::SUCCESS) };
         match command {
+            Command::Up => local::up(context)?,
+            Command::Down => local::down(context)?,
+            Command::Status => local::status(context)?,
+            Command::Doctor => return local::doctor(context),
+            Command::Db(command) => command.run(context)?,
+            Command::Watch(args) => return watch::watch(context, &args),
+            Command::Session(SessionCommand::Start(args)) => watch::start(context, &args)?,
+            Command::Session(SessionCommand::Stop(args)) => watch::stop(context, &args)?,
+            Command::Session(SessionCommand::Cut(args)) => watch::cut(context, &args)?,
             Command::Login(args) => sync::login(context, &args)?,
+            Command::Sync(args) => sync::sync(context, &args)?,
+            Command::Key(command) => sync::key(context, command)?,
+            Command::Session(SessionCommand::Review(command)) => sessions::cli::run(context, command)?,
+            Command::Undo(args) => return undo::cli::run(context, &args),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "recant", &mut script);
+                let script = String::from_utf8_lossy(&script);
+                context.console.print(&script, &script)?;
+            }
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -3,10 +3,15 @@
 mod cli;
 mod console;
 mod context;
+mod databases;
 mod home;
+mod local;
 mod remote;
+mod sessions;
 mod store;
 mod sync;
+mod undo;
+mod watch;
 
 use std::process::ExitCode;
 

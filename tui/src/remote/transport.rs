@@ -71,6 +71,11 @@ impl Remote {
         &self.url
     }
 
+    /// Whether the server is on this machine.
+    pub fn is_loopback(&self) -> bool {
+        self.loopback
+    }
+
     /// Whether the key would cross a network unencrypted.
     pub fn is_exposed(&self) -> bool {
         !self.loopback && !self.url.to_lowercase().starts_with("https:")

@@ -1,18 +1,91 @@
-//! The local SQLite store.
+//! The local SQLite store: the verified log, tables derived from it, the outbox and a chunk cache.
+//! Several processes may use it at once.
 
-use recant_shared::api::Identity;
-use recant_shared::problem::Problem;
+mod cache;
+mod columns;
+mod derive;
+mod error;
+mod log;
+mod outbox;
+mod reviews;
+mod summary;
+mod transactions;
 
-use crate::home::Home;
+use std::fs::{File, OpenOptions};
+use std::io::ErrorKind;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+use std::time::Duration;
 
-pub struct Store;
+pub use cache::{Cached, Fetched};
+pub use error::{Error, Result};
+pub use log::Status;
+pub use reviews::{Review, Reviews, Standing};
+use rusqlite::{Connection, Transaction, TransactionBehavior};
+use rusqlite_migration::{M, Migrations};
+pub use summary::{State, Summary, Undone};
+pub use transactions::{CallBatch, Member, StatementRef};
+
+use crate::home::{Home, io_problem};
+
+/// Never edit one that has been released; add another.
+const MIGRATIONS: &[M] = &[M::up(include_str!("migrations/01-first.sql"))];
+const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub struct Store {
+    db: Connection,
+    cache: cache::Cache,
+}
 
 impl Store {
-    pub fn open(home: &Home) -> Result<Self, Problem> {
-        home.create().map(|()| Self)
+    pub fn path(home: &Home) -> PathBuf {
+        home.path().join("store.sqlite")
     }
 
-    pub fn pin(&mut self, _identity: &Identity) -> Result<(), Problem> {
-        Ok(())
+    pub fn open(home: &Home) -> Result<Self> {
+        home.create()?;
+        let _opening = prepare_files(home)
+            .map_err(|error| io_problem(&format!("open {}", Self::path(home).display()), &error))?;
+        let mut db = Connection::open(Self::path(home))?;
+        db.busy_timeout(BUSY_TIMEOUT)?;
+        db.set_prepared_statement_cache_capacity(64);
+        db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;")?;
+        Migrations::from_slice(MIGRATIONS).to_latest(&mut db)?;
+        let store = Self { db, cache: cache::Cache::open(home)? };
+        store.renew_if_outdated()?;
+        Ok(store)
+    }
+
+    /// Changes whenever another connection commits.
+    pub fn version(&self) -> Result<i64> {
+        self.one("PRAGMA data_version", [], |row| row.get(0))
+    }
+
+    /// Runs several reads against one moment's contents.
+    pub fn snapshot<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _transaction = self.db.is_autocommit().then(|| self.db.unchecked_transaction()).transpose()?;
+        read()
+    }
+
+    /// Takes the write lock first, so that what `change` reads still holds when it commits.
+    fn write<T>(&self, change: impl FnOnce() -> Result<T>) -> Result<T> {
+        let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
+        let value = change()?;
+        transaction.commit()?;
+        Ok(value)
+    }
+}
+
+/// Makes the store private before SQLite would make it readable, and gives a lock that keeps two
+/// processes from migrating it, or making its key, at once.
+fn prepare_files(home: &Home) -> std::io::Result<File> {
+    let mut private = OpenOptions::new();
+    private.write(true).mode(0o600);
+    let lock = private.clone().create(true).open(home.path().join("store.lock"))?;
+    lock.lock()?;
+    // An existing store must not be opened here: closing it would drop this process's SQLite locks.
+    match private.create_new(true).open(Store::path(home)) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(lock),
     }
 }

@@ -1,0 +1,42 @@
+//! Everything an agent sent through the gateway, with what it was told.
+
+use recant_shared::chunk::{Statement, StatementChunk};
+use recant_shared::session::{Call, Command};
+use recant_shared::text::grouped;
+
+use crate::store::{self, Cached, Store};
+
+pub struct SentCall {
+    pub call: Call,
+    /// Nothing if it has expired or has not been fetched.
+    pub statement: Option<Statement>,
+}
+
+/// The calls in the batch at `position`.
+pub fn read(store: &Store, position: u64) -> store::Result<Vec<SentCall>> {
+    let batch = store.call_batch(position)?;
+    let mut statements = match store.chunk::<StatementChunk>(batch.statements)? {
+        Cached::Here(chunk) => chunk.statements.into_iter(),
+        Cached::Missing(_) | Cached::Expired => Default::default(),
+    };
+    Ok(batch.calls.into_iter().map(|call| SentCall { call, statement: statements.next() }).collect())
+}
+
+impl SentCall {
+    pub fn sql(&self) -> &str {
+        self.statement
+            .as_ref()
+            .map_or("(its text has expired, or is not fetched yet)", |statement| &statement.sql)
+    }
+
+    /// `BEGIN, UPDATE 3, ERROR 23505`.
+    pub fn outcome(&self) -> String {
+        let told = |command: &Command| match (&command.sqlstate, command.rows) {
+            (Some(sqlstate), _) => format!("ERROR {sqlstate}"),
+            (None, _) if command.tag.is_empty() => "no answer".to_owned(),
+            (None, Some(rows)) => format!("{} {}", command.tag, grouped(rows)),
+            (None, None) => command.tag.clone(),
+        };
+        self.call.commands.iter().map(told).collect::<Vec<_>>().join(", ")
+    }
+}

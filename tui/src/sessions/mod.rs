@@ -1,0 +1,13 @@
+//! Reviewing sessions: reading them, and deciding what an undo covers.
+
+pub mod calls;
+pub mod cli;
+mod detail;
+pub mod rows;
+mod statements;
+mod targets;
+pub mod words;
+
+pub use detail::Detail;
+pub use statements::Statements;
+pub use words::headline;

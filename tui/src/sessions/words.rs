@@ -1,0 +1,241 @@
+//! How sessions are put into words, for commands and screens alike. Nothing here is escaped yet.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use recant_shared::chunk::Value;
+use recant_shared::session::{Action, TableChanges, Target, Verdict, Writer};
+use recant_shared::text::{counted, grouped};
+
+use super::Detail;
+use super::rows::{Kind, RowChange};
+use crate::store::{Member, Review, Standing, State, Summary, Undone};
+
+/// A clause on what happened: "the agent was told 1 row; Postgres changed 301".
+pub fn headline(summary: &Summary) -> String {
+    let (rows, mismatched) = (counted(summary.rows, "row"), summary.mismatched);
+    if let Some(undone) = summary.undoes {
+        return format!("the undo of {} changed {rows}", undone.short());
+    }
+    if summary.bypassed {
+        return format!(
+            "nothing came through the gateway, yet {} changed",
+            counted(summary.other_rows, "row")
+        );
+    }
+    let told = |told, changed| {
+        format!("the agent was told {}; Postgres changed {}", counted(told, "row"), grouped(changed))
+    };
+    match summary.reported_rows {
+        _ if mismatched.transactions > 0 && mismatched.reported_rows == mismatched.rows => {
+            format!(
+                "in {} the agent was told another count than Postgres changed",
+                counted(mismatched.transactions, "transaction")
+            )
+        }
+        _ if mismatched.transactions == summary.agent_transactions && mismatched.transactions > 0 => {
+            told(mismatched.reported_rows, mismatched.rows)
+        }
+        _ if mismatched.transactions > 0 => format!(
+            "{}, in {} of its {} transactions",
+            told(mismatched.reported_rows, mismatched.rows),
+            grouped(mismatched.transactions),
+            grouped(summary.agent_transactions),
+        ),
+        None => format!("Postgres changed {rows}; the agent was not told a count for all of them"),
+        Some(0) if summary.rows == 0 && summary.complete => "the agent changed nothing".to_owned(),
+        Some(0) if summary.rows == 0 => "no row changes by the agent were recorded".to_owned(),
+        Some(reported) if reported == summary.rows => told(reported, summary.rows),
+        Some(reported) => format!("{}, the rest as expected side effects", told(reported, summary.rows)),
+    }
+}
+
+/// The same in a few words, for a column.
+pub fn verdict(summary: &Summary) -> String {
+    let mismatched = summary.mismatched;
+    match (summary.undoes, summary.verdict) {
+        (Some(undone), _) => format!("undo of {}", undone.short()),
+        (_, Verdict::Mismatch) if mismatched.reported_rows == mismatched.rows => {
+            format!("MISMATCH in {}", counted(mismatched.transactions, "transaction"))
+        }
+        (_, Verdict::Mismatch) => {
+            format!(
+                "MISMATCH: told {}, changed {}",
+                grouped(mismatched.reported_rows),
+                grouped(mismatched.rows)
+            )
+        }
+        _ if summary.state == State::Open => format!("{} so far", counted(summary.rows, "row")),
+        _ if summary.bypassed => "BYPASSED the gateway".to_owned(),
+        (_, Verdict::CannotCheck) => format!("cannot check: {}", counted(summary.rows, "row")),
+        _ if summary.rows == 0 => "changed nothing".to_owned(),
+        (_, Verdict::Matches) => format!("matches: {}", counted(summary.rows, "row")),
+    }
+}
+
+/// Where a session stands, most pressing first.
+pub fn standing(summary: &Summary) -> Vec<&'static str> {
+    let marks = [
+        (summary.open_conflicts > 0, "CONFLICT"),
+        (summary.rejected > 0, "REJECTED"),
+        (!summary.gaps.is_empty(), "INCOMPLETE"),
+        (summary.state == State::Open, "open"),
+        (summary.undone == Undone::Wholly, "undone"),
+        (summary.undone == Undone::Partly, "part undone"),
+        (summary.reviewed, "reviewed"),
+    ];
+    let marks: Vec<_> = marks.into_iter().filter_map(|(holds, mark)| holds.then_some(mark)).collect();
+    if marks.is_empty() { vec!["complete"] } else { marks }
+}
+
+pub fn time(at: Timestamp, zone: &TimeZone, format: &str) -> String {
+    zone.to_datetime(at).strftime(format).to_string()
+}
+
+/// What another writer goes by: its application, or failing that its role.
+pub fn name(member: &Member) -> Option<&str> {
+    member.application.as_deref().filter(|name| !name.is_empty()).or(member.role.as_deref())
+}
+
+/// `agent`, `other: web`, `unknown`, or `others` for a mixed run.
+pub fn writer<'a>(mut members: impl Iterator<Item = &'a Member>) -> String {
+    let Some(first) = members.next() else { return String::new() };
+    match (first.writer, name(first)) {
+        _ if members.any(|other| (other.writer, name(other)) != (first.writer, name(first))) => {
+            "others".to_owned()
+        }
+        (Writer::Other, Some(name)) => format!("other: {name}"),
+        (writer, _) => writer.to_string(),
+    }
+}
+
+/// `[x]` when an undo covers all, `[ ]` for none and `[-]` for some.
+pub fn checkbox(covered: u64, rows: u64) -> &'static str {
+    match covered {
+        0 => "[ ]",
+        _ if covered == rows => "[x]",
+        _ => "[-]",
+    }
+}
+
+/// `2 inserted, 300 updated, not named by the statement`.
+pub fn changes(table: &TableChanges, expected: bool) -> String {
+    let counts =
+        [(table.inserted, Kind::Insert), (table.updated, Kind::Update), (table.deleted, Kind::Delete)];
+    let mut parts: Vec<_> = (counts.into_iter().filter(|(count, _)| *count > 0))
+        .map(|(count, kind)| format!("{} {}", grouped(count), kind.past()))
+        .collect();
+    if table.side_effect {
+        parts
+            .push(if expected { "an expected side effect" } else { "not named by the statement" }.to_owned());
+    }
+    parts.join(", ")
+}
+
+/// The start of a statement, on one line.
+pub fn gist(sql: &str) -> String {
+    let start = &sql.trim_start()[..sql.trim_start().floor_char_boundary(1024)];
+    start.split_ascii_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Quotes text that could be mistaken for NULL, for nothing, or for a change.
+pub fn value(value: &Value) -> String {
+    match value {
+        None => "NULL".to_owned(),
+        Some(text)
+            if text.is_empty()
+                || text == "NULL"
+                || text.trim() != text
+                || text.starts_with('\'')
+                || text.contains('→') =>
+        {
+            format!("'{text}'")
+        }
+        Some(text) => text.clone(),
+    }
+}
+
+/// `id=7  tier: basic → gold`. An update shows its key and what changed; anything else, all of it.
+pub fn row(row: &RowChange) -> String {
+    let keyless = !row.cells.iter().any(|cell| cell.is_key);
+    let parts = row.cells.iter().filter_map(|cell| match &cell.was {
+        Some(was) => Some(format!("{}: {} → {}", cell.column, value(was), value(&cell.value))),
+        None if cell.is_key || keyless || row.kind != Kind::Update => {
+            Some(format!("{}={}", cell.column, value(&cell.value)))
+        }
+        None => None,
+    });
+    parts.collect::<Vec<_>>().join("  ")
+}
+
+/// `left out transaction 731`.
+pub fn action(action: &Action, detail: &Detail) -> String {
+    let parts = |targets: &[Target]| match *targets {
+        [Target::Table { relation }] => detail.table_name(relation),
+        [Target::Transaction { xid }] => format!("transaction {xid}"),
+        [Target::TransactionTable { xid, relation }] => {
+            format!("{} in transaction {xid}", detail.table_name(relation))
+        }
+        [Target::Row { xid, change, .. }] => format!("row {change} of transaction {xid}"),
+        [Target::Transaction { .. }, ..] => counted(targets.len() as u64, "transaction"),
+        [Target::Row { .. }, ..] => counted(targets.len() as u64, "row"),
+        _ => counted(targets.len() as u64, "table"),
+    };
+    match action {
+        Action::LeaveOut { targets } => format!("left out {}", parts(targets)),
+        Action::PutBack { targets } => format!("put back {}", parts(targets)),
+        Action::Note { text } => format!("noted: {text}"),
+        Action::Reviewed { reviewed: true } => "marked it reviewed".to_owned(),
+        Action::Reviewed { reviewed: false } => "marked it not reviewed".to_owned(),
+        Action::Expect { relation, expected } => {
+            let state = if *expected { "expected" } else { "not expected" };
+            format!("marked side effects in {} as {state}", detail.table_name(*relation))
+        }
+    }
+}
+
+/// Who decided what, and what became of it.
+pub fn review(review: &Review, detail: &Detail) -> String {
+    let did = |review: &Review| format!("{} {}", review.by, action(&review.decision.action, detail));
+    match &review.standing {
+        Standing::Logged { .. } => did(review),
+        Standing::Pending => format!("{} (pending)", did(review)),
+        Standing::Rejected(why) => format!("{}, but the server rejected it: {why}", did(review)),
+        Standing::Conflicted { .. } => {
+            let opponent =
+                detail.reviews.opponent(review).map_or_else(|| "another decided otherwise".to_owned(), did);
+            format!("{}, to no effect: {opponent} first", did(review))
+        }
+    }
+}
+
+/// Something about the whole session that a reviewer should read.
+pub struct Notice {
+    pub alarming: bool,
+    pub text: String,
+}
+
+/// Most pressing first.
+pub fn notices(detail: &Detail) -> Vec<Notice> {
+    let (summary, reviews) = (&detail.summary, &detail.reviews);
+    let mut alarms: Vec<String> = Vec::new();
+    alarms.extend(reviews.open_conflicts().map(|lost| format!("CONFLICT: {}", review(lost, detail))));
+    alarms.extend(reviews.rejected().map(|lost| format!("REJECTED: {}", review(lost, detail))));
+    alarms.extend(summary.bypassed.then(|| format!("BYPASSED: {}", headline(summary))));
+    alarms.extend(summary.gaps.iter().map(|gap| format!("INCOMPLETE: {gap}")));
+    let undos = detail.undos.iter().map(|(undo, stands)| {
+        let extent = match (stands, undo.whole) {
+            (false, _) => "Undone, then redone",
+            (true, true) => "Undone",
+            (true, false) => "Partly undone",
+        };
+        format!(
+            "{extent}: {} took back {} in session {}",
+            undo.by,
+            counted(undo.rows, "row"),
+            undo.undo_session.short()
+        )
+    });
+    let notes = reviews.notes().map(|(note, _)| review(note, detail));
+    let alarms = alarms.into_iter().map(|text| Notice { alarming: true, text });
+    alarms.chain(undos.chain(notes).map(|text| Notice { alarming: false, text })).collect()
+}

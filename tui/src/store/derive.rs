@@ -1,0 +1,229 @@
+//! Turns records into the tables that screens read.
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
+
+use recant_shared::id::{DatabaseId, Digest, PassId, RelationId, SessionId};
+use recant_shared::ledger::{Event, Record, SessionOpened};
+use recant_shared::session::{Action, AppliedUndo, Call, Decision, Transaction, Verdict, Writer};
+use rusqlite::params;
+
+use super::columns::{Columns, Json};
+use super::{Result, Store};
+
+/// Raise this when the same entries would give other tables. Stores then rebuild themselves.
+pub const VERSION: u32 = 1;
+
+pub const TABLES: [&str; 13] = [
+    "wanted",
+    "unknown",
+    "databases",
+    "sessions",
+    "gaps",
+    "call_batches",
+    "writes",
+    "transactions",
+    "changed_tables",
+    "tallies",
+    "members",
+    "decisions",
+    "undos",
+];
+
+/// Lives within one write. A transaction's verdict depends on calls and decisions that may come
+/// before or after it, so those affected are collected, and judged once at the end.
+pub struct Deriver<'a> {
+    store: &'a Store,
+    to_judge: BTreeSet<u64>,
+}
+
+/// What judging needs to know of a session.
+struct Viewpoint {
+    pass: PassId,
+    expected: BTreeSet<RelationId>,
+}
+
+impl<'a> Deriver<'a> {
+    pub fn new(store: &'a Store) -> Self {
+        Self { store, to_judge: BTreeSet::new() }
+    }
+
+    pub fn add(&mut self, record: Record) -> Result<()> {
+        let (store, position) = (self.store, record.position.cast_signed());
+        match record.event {
+            Event::LogStarted { .. } | Event::KeyCreated { .. } => Ok(()),
+            Event::Unknown => store.execute("INSERT INTO unknown VALUES (?)", [position]),
+            Event::DatabaseAdded { database, name, .. } => {
+                store.execute("INSERT OR IGNORE INTO databases (id, name) VALUES (?, ?)", params![database.0, name])
+            }
+            Event::DatabaseRemoved { database, .. } => {
+                store.execute("UPDATE databases SET removed = 1 WHERE id = ?", [database.0])
+            }
+            Event::SessionOpened(opened) => store.execute(
+                "INSERT OR IGNORE INTO sessions (position, id, database, is_undo, opened) VALUES (?, ?, ?, ?, ?)",
+                params![position, opened.session.0, opened.database.0, opened.undoes.is_some(), Json(&opened)],
+            ),
+            Event::SessionSealed { session, at, .. } => {
+                store.execute("UPDATE sessions SET sealed_at = ? WHERE id = ?", params![Json(at), session.0])
+            }
+            Event::GapFound { session, gap } => {
+                store.execute("INSERT INTO gaps VALUES (?, ?, ?)", params![session.0, position, Json(gap)])
+            }
+            Event::Calls { session, pass, calls, statements } => {
+                store.execute(
+                    "INSERT INTO call_batches VALUES (?, ?, ?, ?, ?)",
+                    params![position, session.0, pass.0, statements.0, Json(&calls)],
+                )?;
+                let count = params![calls.len() as i64, session.0];
+                store.execute("UPDATE sessions SET calls = calls + ? WHERE id = ?", count)?;
+                self.want(statements, true)?;
+                self.add_writes(position, pass, &calls)
+            }
+            Event::Transaction(transaction) => self.add_transaction(position, &transaction),
+            Event::Decided { decision, by, conflicts_with } => {
+                store.execute("DELETE FROM outbox WHERE id = ?", [decision.id.0])?;
+                let (expects, conflict) = (self.reconsider(&decision)?, conflicts_with.map(u64::cast_signed));
+                store.execute(
+                    "INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?)",
+                    params![position, decision.session.0, Json(record.at), by, Json(&decision), expects, conflict],
+                )
+            }
+            Event::UndoApplied(undo) => {
+                let brief = AppliedUndo { choices: vec![], skipped: vec![], ..undo };
+                store.execute("INSERT INTO undos VALUES (?, ?, ?)", params![position, brief.session.0, Json(&brief)])
+            }
+        }
+    }
+
+    /// Notes the transactions whose verdict a decision bears on, and says if it is of that kind.
+    pub fn reconsider(&mut self, decision: &Decision) -> Result<bool> {
+        let Action::Expect { relation, .. } = decision.action else { return Ok(false) };
+        let sql = "SELECT position FROM changed_tables WHERE side_effect AND relation = ?";
+        self.to_judge.extend(self.store.all(sql, [relation.0], |row| row.number(0))?);
+        Ok(true)
+    }
+
+    fn add_writes(&mut self, position: i64, pass: PassId, calls: &[Call]) -> Result<()> {
+        let mut xids = BTreeSet::new();
+        for (call_index, call) in (0_i64..).zip(calls) {
+            for (command_index, command) in (0_i64..).zip(&call.commands) {
+                let rows = command.rows.map(u64::cast_signed);
+                for write in &command.writes {
+                    self.store.execute(
+                        "INSERT OR IGNORE INTO writes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                        params![
+                            pass.0,
+                            write.xid.0,
+                            position,
+                            call_index,
+                            command_index,
+                            command.tag,
+                            rows,
+                            write.stamp
+                        ],
+                    )?;
+                    xids.insert(write.xid);
+                }
+            }
+        }
+        for xid in xids {
+            let sql = "SELECT position FROM transactions WHERE pass = ? AND xid = ?";
+            self.to_judge.extend(self.store.all(sql, params![pass.0, xid.0], |row| row.number(0))?);
+        }
+        Ok(())
+    }
+
+    fn add_transaction(&mut self, position: i64, transaction: &Transaction) -> Result<()> {
+        let pass = transaction.stamp.as_ref().and_then(|stamp| stamp.pass);
+        self.store.execute(
+            "INSERT INTO transactions VALUES (?, ?, ?, ?)",
+            params![position, pass.map(|pass| pass.0), transaction.xid.0, Json(transaction)],
+        )?;
+        for changes in &transaction.tables {
+            self.store.execute(
+                "INSERT INTO changed_tables VALUES (?, ?, ?, ?, ?)
+                 ON CONFLICT DO UPDATE SET side_effect = side_effect OR excluded.side_effect",
+                params![
+                    position,
+                    changes.relation.0,
+                    changes.table.schema,
+                    changes.table.name,
+                    changes.side_effect
+                ],
+            )?;
+        }
+        self.to_judge.insert(position.cast_unsigned());
+        transaction.chunks.iter().try_for_each(|chunk| self.want(chunk.digest, pass.is_some()))
+    }
+
+    fn want(&self, digest: Digest, agents: bool) -> Result<()> {
+        let sql = "INSERT OR IGNORE INTO wanted (digest, agents)
+                   SELECT ?1, ?2 WHERE NOT EXISTS (SELECT 1 FROM chunks WHERE digest = ?1)";
+        self.store.execute(sql, params![digest.0, agents])
+    }
+
+    pub fn finish(self) -> Result<()> {
+        let mut viewpoints = HashMap::new();
+        for &position in &self.to_judge {
+            let transaction = self.store.transaction(position)?;
+            for &session in &transaction.sessions {
+                if let Entry::Vacant(slot) = viewpoints.entry(session) {
+                    slot.insert(self.viewpoint(session)?);
+                }
+                if let Some(Some(viewpoint)) = viewpoints.get(&session) {
+                    self.judge(session, viewpoint, position.cast_signed(), &transaction)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn viewpoint(&self, session: SessionId) -> Result<Option<Viewpoint>> {
+        let sql = "SELECT opened FROM sessions WHERE id = ?";
+        let opened: Vec<SessionOpened> = self.store.all(sql, [session.0], |row| row.json(0))?;
+        let view =
+            |pass, database: DatabaseId| Ok(Viewpoint { pass, expected: self.store.expected(database)? });
+        opened.first().map(|opened| view(opened.pass, opened.database)).transpose()
+    }
+
+    fn judge(
+        &self,
+        session: SessionId,
+        view: &Viewpoint,
+        position: i64,
+        transaction: &Transaction,
+    ) -> Result<()> {
+        let writer = transaction.writer(view.pass);
+        let (told, verdict) = match writer {
+            Writer::Agent => {
+                let told = self.store.account(view.pass, transaction)?.0;
+                (told, Verdict::of_transaction(transaction, told, |table| view.expected.contains(&table)))
+            }
+            Writer::Other | Writer::Unknown => (None, Verdict::CannotCheck),
+        };
+        self.store.execute(
+            "DELETE FROM members WHERE session = ? AND position = ?",
+            params![session.0, position],
+        )?;
+        if transaction.rows() == 0 && told.unwrap_or(0) == 0 {
+            return Ok(());
+        }
+        let stamp = transaction.stamp.as_ref();
+        self.store.execute(
+            "INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                session.0,
+                position,
+                transaction.xid.0,
+                transaction.committed_at.as_microsecond(),
+                Json(writer),
+                stamp.map(|stamp| &stamp.role),
+                stamp.map(|stamp| &stamp.application),
+                stamp.map(|stamp| stamp.connection),
+                transaction.rows().cast_signed(),
+                told.map(u64::cast_signed),
+                Json(verdict),
+            ],
+        )
+    }
+}

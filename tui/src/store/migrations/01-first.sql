@@ -1,0 +1,150 @@
+-- What cannot be had again: the verified log, and decisions that it does not hold yet.
+
+CREATE TABLE state (
+    only_row   INTEGER PRIMARY KEY CHECK (only_row = 1),
+    device     BLOB NOT NULL DEFAULT (randomblob(8)),
+    name       TEXT NOT NULL DEFAULT '',
+    witness    TEXT,
+    synced_at  TEXT,
+    alarm      TEXT,
+    derivation INTEGER,
+    cache_key  BLOB
+) STRICT;
+INSERT INTO state (only_row) VALUES (1);
+
+CREATE TABLE entries (position INTEGER PRIMARY KEY, body TEXT NOT NULL, names TEXT NOT NULL) STRICT;
+
+CREATE TABLE outbox (
+    serial   INTEGER PRIMARY KEY,
+    id       BLOB NOT NULL UNIQUE,
+    session  BLOB NOT NULL,
+    at       TEXT NOT NULL,
+    decision TEXT NOT NULL,
+    expects  INTEGER NOT NULL,
+    rejected TEXT
+) STRICT;
+
+-- Row values and statement text. Small chunks share one encrypted bundle.
+
+CREATE TABLE bundles (id INTEGER PRIMARY KEY AUTOINCREMENT, fetched_at INTEGER NOT NULL, sealed BLOB NOT NULL) STRICT;
+CREATE INDEX bundles_by_age ON bundles (fetched_at);
+
+-- Without a bundle, the chunk has expired on the server.
+CREATE TABLE chunks (
+    digest BLOB PRIMARY KEY,
+    bundle INTEGER REFERENCES bundles ON DELETE CASCADE,
+    start  INTEGER NOT NULL,
+    length INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX chunks_by_bundle ON chunks (bundle);
+
+-- The rest is derived from the entries. `position` is always that of an entry.
+
+CREATE TABLE wanted (serial INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, agents INTEGER NOT NULL) STRICT;
+CREATE INDEX wanted_by_writer ON wanted (agents);
+
+CREATE TABLE unknown (position INTEGER PRIMARY KEY) STRICT;
+
+CREATE TABLE databases (id BLOB PRIMARY KEY, name TEXT NOT NULL, removed INTEGER NOT NULL DEFAULT 0) STRICT;
+
+CREATE TABLE sessions (
+    position  INTEGER PRIMARY KEY,
+    id        BLOB NOT NULL UNIQUE,
+    database  BLOB NOT NULL,
+    is_undo   INTEGER NOT NULL,
+    opened    TEXT NOT NULL,
+    sealed_at TEXT,
+    calls     INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE TABLE gaps (session BLOB, position INTEGER, gap TEXT NOT NULL, PRIMARY KEY (session, position)) STRICT;
+
+CREATE TABLE call_batches (
+    position   INTEGER PRIMARY KEY,
+    session    BLOB NOT NULL,
+    pass       BLOB NOT NULL,
+    statements BLOB NOT NULL,
+    calls      TEXT NOT NULL
+) STRICT;
+CREATE INDEX call_batches_by_session ON call_batches (session);
+CREATE INDEX call_batches_by_pass ON call_batches (pass);
+
+-- One row for each command and transaction that it wrote in.
+CREATE TABLE writes (
+    pass     BLOB,
+    xid      INTEGER,
+    position INTEGER,
+    call     INTEGER,
+    command  INTEGER,
+    tag      TEXT NOT NULL,
+    rows     INTEGER,
+    stamp    INTEGER NOT NULL,
+    PRIMARY KEY (pass, xid, position, call, command)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE transactions (position INTEGER PRIMARY KEY, pass BLOB, xid INTEGER NOT NULL, record TEXT NOT NULL) STRICT;
+CREATE INDEX transactions_by_pass ON transactions (pass, xid) WHERE pass IS NOT NULL;
+
+CREATE TABLE changed_tables (
+    position    INTEGER,
+    relation    INTEGER,
+    schema      TEXT NOT NULL,
+    name        TEXT NOT NULL,
+    side_effect INTEGER NOT NULL,
+    PRIMARY KEY (position, relation)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX side_effects ON changed_tables (relation) WHERE side_effect;
+
+-- A transaction as one session sees it.
+CREATE TABLE members (
+    session      BLOB,
+    position     INTEGER,
+    xid          INTEGER NOT NULL,
+    committed_at INTEGER NOT NULL,
+    writer       TEXT NOT NULL,
+    role         TEXT,
+    application  TEXT,
+    connection   INTEGER,
+    rows         INTEGER NOT NULL,
+    told         INTEGER,
+    verdict      TEXT NOT NULL,
+    PRIMARY KEY (session, position)
+) STRICT, WITHOUT ROWID;
+
+-- Running sums of `members`, so that listing sessions never reads their transactions.
+CREATE TABLE tallies (
+    session      BLOB,
+    writer       TEXT,
+    verdict      TEXT,
+    transactions INTEGER NOT NULL,
+    rows         INTEGER NOT NULL,
+    told         INTEGER NOT NULL,
+    PRIMARY KEY (session, writer, verdict)
+) STRICT, WITHOUT ROWID;
+
+CREATE TRIGGER tally AFTER INSERT ON members BEGIN
+    INSERT INTO tallies VALUES (new.session, new.writer, new.verdict, 1, new.rows, coalesce(new.told, 0))
+    ON CONFLICT DO UPDATE
+    SET transactions = transactions + 1, rows = rows + excluded.rows, told = told + excluded.told;
+END;
+
+CREATE TRIGGER untally AFTER DELETE ON members BEGIN
+    UPDATE tallies
+    SET transactions = transactions - 1, rows = rows - old.rows, told = told - coalesce(old.told, 0)
+    WHERE (session, writer, verdict) = (old.session, old.writer, old.verdict);
+END;
+
+CREATE TABLE decisions (
+    position       INTEGER PRIMARY KEY,
+    session        BLOB NOT NULL,
+    at             TEXT NOT NULL,
+    reviewer       TEXT NOT NULL,
+    decision       TEXT NOT NULL,
+    expects        INTEGER NOT NULL,
+    conflicts_with INTEGER
+) STRICT;
+CREATE INDEX decisions_by_session ON decisions (session);
+CREATE INDEX expectations ON decisions (position) WHERE expects;
+
+-- Without their choices and skipped rows, which can be long and stay in the entry.
+CREATE TABLE undos (position INTEGER PRIMARY KEY, session BLOB NOT NULL, undo TEXT NOT NULL) STRICT;

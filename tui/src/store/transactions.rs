@@ -1,0 +1,132 @@
+//! A session's transactions, and the calls behind them.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use jiff::Timestamp;
+use recant_shared::id::{Digest, PassId, RelationId, SessionId, Xid};
+use recant_shared::session::{Call, Command, TableName, Transaction, Verdict, Write, Writer, account};
+use rusqlite::params;
+use rusqlite::types::FromSqlError;
+
+use super::columns::Columns;
+use super::{Result, Store};
+
+/// A transaction as one session sees it; small enough to hold hundreds of thousands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Member {
+    /// Its entry, for [`Store::transaction`].
+    pub position: u64,
+    pub xid: Xid,
+    pub committed_at: Timestamp,
+    pub writer: Writer,
+    pub role: Option<Rc<str>>,
+    pub application: Option<Rc<str>>,
+    pub connection: Option<u32>,
+    pub rows: u64,
+    pub told: Option<u64>,
+    pub verdict: Verdict,
+}
+
+/// Where a call's text is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StatementRef {
+    pub chunk: Digest,
+    pub index: usize,
+}
+
+pub struct CallBatch {
+    pub calls: Vec<Call>,
+    pub statements: Digest,
+}
+
+impl Store {
+    /// In commit order.
+    pub fn members(&self, session: SessionId) -> Result<Vec<Member>> {
+        let mut names: HashSet<Rc<str>> = HashSet::new();
+        let mut shared = |name: Option<&str>| {
+            let name = name?;
+            let held = names.get(name).cloned().unwrap_or_else(|| name.into());
+            names.insert(held.clone());
+            Some(held)
+        };
+        let sql =
+            "SELECT position, xid, committed_at, writer, role, application, connection, rows, told, verdict
+                   FROM members WHERE session = ? ORDER BY position";
+        self.all(sql, [session.0], |row| {
+            Ok(Member {
+                position: row.number(0)?,
+                xid: Xid(row.get(1)?),
+                committed_at: Timestamp::from_microsecond(row.get(2)?).map_err(FromSqlError::other)?,
+                writer: row.json(3)?,
+                role: shared(row.get_ref(4)?.as_str_or_null()?),
+                application: shared(row.get_ref(5)?.as_str_or_null()?),
+                connection: row.get(6)?,
+                rows: row.number(7)?,
+                told: row.maybe_number(8)?,
+                verdict: row.json(9)?,
+            })
+        })
+    }
+
+    pub fn transaction(&self, position: u64) -> Result<Transaction> {
+        self.one("SELECT record FROM transactions WHERE position = ?", [position.cast_signed()], |row| {
+            row.json(0)
+        })
+    }
+
+    /// Every table that changed in a session, under each name that it had.
+    pub fn tables(&self, session: SessionId) -> Result<Vec<(RelationId, TableName)>> {
+        let sql = "SELECT DISTINCT relation, schema, name FROM members JOIN changed_tables USING (position)
+                   WHERE session = ? ORDER BY schema, name";
+        self.all(sql, [session.0], |row| {
+            Ok((RelationId(row.get(0)?), TableName { schema: row.get(1)?, name: row.get(2)? }))
+        })
+    }
+
+    /// The transactions of a session that changed a table.
+    pub fn writers_of(&self, session: SessionId, relation: RelationId) -> Result<Vec<Xid>> {
+        let sql =
+            "SELECT xid FROM members JOIN changed_tables USING (position) WHERE session = ? AND relation = ?";
+        self.all(sql, params![session.0, relation.0], |row| row.get(0).map(Xid))
+    }
+
+    /// How many rows the agent was told of, and the calls that were not rolled back, each once.
+    pub fn account(
+        &self,
+        pass: PassId,
+        transaction: &Transaction,
+    ) -> Result<(Option<u64>, Vec<StatementRef>)> {
+        let sql = "SELECT tag, rows, stamp, statements, call FROM writes JOIN call_batches USING (position)
+                   WHERE writes.pass = ? AND xid = ? ORDER BY writes.position, call, command";
+        let (xid, mut places) = (transaction.xid, Vec::new());
+        let commands = self.all(sql, params![pass.0, xid.0], |row| {
+            places.push(StatementRef { chunk: Digest(row.get(3)?), index: row.number(4)? as usize });
+            let writes = vec![Write { xid, stamp: row.get(2)? }];
+            Ok(Command { tag: row.get(0)?, rows: row.maybe_number(1)?, sqlstate: None, writes })
+        })?;
+        let account = account(transaction, &commands);
+        let mut statements: Vec<_> = account.lasting.iter().map(|&index| places[index]).collect();
+        statements.dedup();
+        Ok((account.told, statements))
+    }
+
+    /// The positions of the batches of calls made on a pass, in any of its sessions.
+    pub fn batches_on(&self, pass: PassId) -> Result<Vec<u64>> {
+        self.all("SELECT position FROM call_batches WHERE pass = ? ORDER BY 1", [pass.0], |row| row.number(0))
+    }
+
+    pub fn batches_in(&self, session: SessionId) -> Result<Vec<u64>> {
+        self.all("SELECT position FROM call_batches WHERE session = ? ORDER BY 1", [session.0], |row| {
+            row.number(0)
+        })
+    }
+
+    pub fn call_batch(&self, position: u64) -> Result<CallBatch> {
+        self.one(
+            "SELECT calls, statements FROM call_batches WHERE position = ?",
+            [position.cast_signed()],
+            |row| Ok(CallBatch { calls: row.json(0)?, statements: Digest(row.get(1)?) }),
+        )
+    }
+}

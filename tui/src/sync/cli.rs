@@ -1,0 +1,107 @@
+//! `recant sync` and `recant key`.
+
+use recant_shared::api::NewKey;
+use recant_shared::problem::Problem;
+use recant_shared::text::counted;
+use serde::Serialize;
+
+use super::{Fetch, Synced, run};
+use crate::context::Context;
+
+#[derive(clap::Args)]
+pub struct SyncArgs {
+    /// Fetch other writers' row values too
+    #[arg(long)]
+    all: bool,
+    /// First derive the local tables afresh from the verified log
+    #[arg(long)]
+    rebuild: bool,
+    /// First forget the decisions that the server rejected
+    #[arg(long)]
+    discard_rejected: bool,
+}
+
+#[derive(clap::Subcommand)]
+pub enum KeyCommand {
+    /// Make a key for another reviewer or a script; its secret is shown once
+    Create {
+        /// The name that the log records for what is done with it
+        name: String,
+        /// What it may do, such as admin@1
+        #[arg(long)]
+        scope: String,
+    },
+}
+
+pub fn sync(context: &Context, args: &SyncArgs) -> Result<(), Problem> {
+    #[derive(Serialize)]
+    struct Report {
+        #[serde(flatten)]
+        synced: Synced,
+        entries: u64,
+        unknown_entries: u64,
+        pending: u64,
+        rejected: u64,
+        open_conflicts: u64,
+    }
+
+    let (store, console) = (context.store()?, context.console);
+    if args.rebuild {
+        store.rebuild()?;
+    }
+    if args.discard_rejected {
+        store.discard_rejected(None)?;
+    }
+    let synced = run(&store, &context.remote()?, if args.all { Fetch::All } else { Fetch::Agents })?;
+    let (status, sessions) = (store.status()?, store.summaries()?);
+    for session in &sessions {
+        let id = session.id.short();
+        if session.open_conflicts > 0 {
+            console.warn(format!(
+                "Reviewers' decisions conflict in session {id}. See: recant session show {id}"
+            ));
+        }
+        if session.rejected > 0 {
+            let rejected = counted(session.rejected, "decision");
+            console.warn(format!("The server rejected {rejected}. See: recant session show {id}"));
+        }
+    }
+    if synced.chunks_lost > 0 {
+        console.warn(format!(
+            "The server has lost {} that its log names.",
+            counted(synced.chunks_lost, "chunk")
+        ));
+    }
+    if status.unknown > 0 {
+        console.warn(format!(
+            "The log holds {} that only a newer Recant can show.",
+            counted(status.unknown, "record")
+        ));
+    }
+    let text = format!(
+        "Verified {} ({} new), fetched {}, sent {}.",
+        counted(status.entries, "log record"),
+        synced.pulled,
+        counted(synced.chunks, "chunk"),
+        counted(synced.pushed, "decision"),
+    );
+    let report = Report {
+        synced,
+        entries: status.entries,
+        unknown_entries: status.unknown,
+        pending: status.pending,
+        rejected: status.rejected,
+        open_conflicts: sessions.iter().map(|session| session.open_conflicts).sum(),
+    };
+    console.print(&report, text)
+}
+
+pub fn key(context: &Context, KeyCommand::Create { name, scope }: KeyCommand) -> Result<(), Problem> {
+    let remote = context.remote()?;
+    let key = remote.create_key(&NewKey { name, scope })?;
+    let url = remote.url();
+    context
+        .console
+        .note(format!("Made key {}. Its secret is shown only now; it is for: recant login {url}", key.id));
+    context.console.print(&key, &key.secret)
+}
