@@ -1,1 +1,156 @@
-fn main() {}
+//! Recant's server: the gateway, the decoding, the signed log and the undo.
+//!
+//! Each module uses only those declared above it.
+
+mod error;
+
+mod root_key;
+
+mod store;
+
+mod http;
+
+mod ledger;
+mod watched;
+
+mod databases;
+mod orgs;
+
+mod passes;
+
+mod capture;
+
+mod sessions;
+
+mod onboarding;
+mod undo;
+
+mod serve;
+
+mod local;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+use clap::{Args, Parser};
+use recant_gateway::Certificate;
+use recant_shared::problem::Problem;
+
+use crate::error::Error;
+use crate::ledger::Ledger;
+use crate::root_key::RootKey;
+use crate::serve::{Listeners, listen, serve};
+use crate::store::Store;
+
+#[derive(Parser)]
+#[command(name = "recant-server", version, about)]
+enum Command {
+    /// Set up an empty store and a root key, and print the owner's secret
+    Init {
+        #[command(flatten)]
+        store: StoreArgs,
+        /// The organisation's name
+        #[arg(long, default_value = "team")]
+        org: String,
+    },
+    /// Serve the API and the gateway
+    Serve(ServeArgs),
+    /// Serve one user, with a private Postgres as the store (this is what `recant up` runs)
+    Local {
+        /// Where the store, the keys and the ports are kept
+        #[arg(long)]
+        folder: PathBuf,
+        /// Only stop a store that a killed server left running
+        #[arg(long)]
+        stop_store: bool,
+    },
+}
+
+#[derive(Args)]
+struct StoreArgs {
+    /// The connection string of the server's own Postgres database
+    #[arg(long = "store", env = "RECANT_STORE", hide_env_values = true, value_name = "URL")]
+    url: String,
+    /// The root key. Without it the store cannot be read, so back it up
+    #[arg(long, env = "RECANT_KEY_FILE", value_name = "FILE")]
+    key_file: PathBuf,
+}
+
+#[derive(Args)]
+struct ServeArgs {
+    #[command(flatten)]
+    store: StoreArgs,
+    /// Where the API listens. It is plain HTTP: put TLS in front before leaving loopback
+    #[arg(long, default_value = "127.0.0.1:7431", value_name = "ADDRESS")]
+    listen: SocketAddr,
+    /// Where the Postgres gateway listens
+    #[arg(long, default_value = "127.0.0.1:7432", value_name = "ADDRESS")]
+    gateway_listen: SocketAddr,
+    /// The name by which agents reach the gateway [default: the address it listens on]
+    #[arg(long, value_name = "HOST")]
+    gateway_host: Option<String>,
+    /// The gateway's certificate chain, as PEM [default: a self-signed one]
+    #[arg(long, requires = "gateway_key", value_name = "FILE")]
+    gateway_cert: Option<PathBuf>,
+    /// That certificate's private key, as PEM
+    #[arg(long, requires = "gateway_cert", value_name = "FILE")]
+    gateway_key: Option<PathBuf>,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_ansi(false)
+        .with_target(false)
+        .log_internal_errors(false)
+        .init();
+    let Err(error) = run(Command::parse()).await else { return ExitCode::SUCCESS };
+    match error.downcast::<Problem>() {
+        Ok(problem) => eprintln!("{}", Error::from(problem)),
+        Err(error) => eprintln!("{error:#}"),
+    }
+    ExitCode::FAILURE
+}
+
+async fn run(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Init { store, org } => {
+            let ledger = Ledger::new(
+                Store::open(&store.url.parse()?, RootKey::read_or_create(&store.key_file)?).await?,
+            );
+            ensure!(
+                orgs::all(&ledger).await?.is_empty(),
+                "this store is set up already; run `recant-server serve`"
+            );
+            let secret = orgs::new_secret();
+            orgs::create(&ledger, &org, &secret).await?;
+            println!("{secret}");
+            Ok(())
+        }
+        Command::Serve(arguments) => serve_team(arguments).await,
+        Command::Local { folder, stop_store: true } => local::stop_abandoned_store(&folder),
+        Command::Local { folder, stop_store: false } => local::run(&folder).await,
+    }
+}
+
+async fn serve_team(arguments: ServeArgs) -> anyhow::Result<()> {
+    let ledger = Ledger::new(
+        Store::open(&arguments.store.url.parse()?, RootKey::read(&arguments.store.key_file)?).await?,
+    );
+    let first =
+        orgs::all(&ledger).await?.pop().context("this store is empty; run `recant-server init` first")?;
+    // Shows a wrong root key now, not at the first request.
+    ledger.public_key(first).await?;
+    let read =
+        |path: PathBuf| std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()));
+    let certificate = match arguments.gateway_cert.zip(arguments.gateway_key) {
+        Some((chain, key)) => Certificate::from_pem(&read(chain)?, &read(key)?)?,
+        None => Certificate::self_signed()?,
+    };
+    let (api, gateway) = (listen(arguments.listen).await?, listen(arguments.gateway_listen).await?);
+    serve(ledger, Listeners { api, gateway, gateway_host: arguments.gateway_host, certificate }, || Ok(()))
+        .await
+}

@@ -1,6 +1,10 @@
 use recant_connect::wire;
-use tokio::io::AsyncReadExt;
-use tokio::net::TcpStream;
+use recant_gateway::{Pass, user_name};
+use recant_shared::conninfo::ConnInfo;
+use recant_shared::id::PassId;
+use tokio::io::{AsyncReadExt, copy_bidirectional};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::mpsc;
 
 use crate::raw::{self, query, send, tags};
 use crate::rig::{Rig, told};
@@ -25,6 +29,36 @@ async fn a_cancel_stops_the_running_call_and_no_other() {
     rig.admin.batch_execute("SELECT pg_advisory_unlock(1)").await.unwrap();
     assert_eq!(tags(&mut agent.stream, 1).await, "TDCZ");
     assert_eq!(rig.told(), ["57014", "SELECT 1"]);
+}
+
+#[tokio::test]
+async fn a_cancel_held_up_on_its_way_to_postgres_does_not_hit_the_next_call() {
+    let rig = Rig::start().await;
+    let network = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let let_through = async |mut socket: TcpStream| {
+        let mut postgres = TcpStream::connect(("127.0.0.1", rig.upstream.port)).await.unwrap();
+        tokio::spawn(async move { copy_bidirectional(&mut socket, &mut postgres).await });
+    };
+    let (id, (sender, _calls)) = (PassId::random(), mpsc::channel(9));
+    let upstream = ConnInfo { port: network.local_addr().unwrap().port(), ..rig.upstream.clone() };
+    rig.gateway.admit(Pass { id, password: "pass".into(), tag: "t".into(), upstream }, sender);
+    let login = ConnInfo { user: user_name(id), ..rig.agent.clone() };
+    let (agent, ()) =
+        tokio::join!(wire(&login, &[]), async { let_through(network.accept().await.unwrap().0).await });
+    let mut agent = agent.unwrap();
+
+    rig.admin.batch_execute("SELECT pg_advisory_lock(1), pg_advisory_lock(2)").await.unwrap();
+    send(&mut agent.stream, &[query("SELECT pg_advisory_lock(1)")]).await;
+    rig.until_waiting_on("advisory").await;
+    tokio::join!(agent.canceller.cancel(), async {
+        let held = network.accept().await.unwrap().0;
+        rig.admin.batch_execute("SELECT pg_advisory_unlock(1)").await.unwrap();
+        assert_eq!(tags(&mut agent.stream, 1).await, "TDCZ");
+        send(&mut agent.stream, &[query("SELECT pg_advisory_lock(2)")]).await;
+        let_through(held).await;
+    });
+    rig.admin.batch_execute("SELECT pg_advisory_unlock(2)").await.unwrap();
+    assert_eq!(tags(&mut agent.stream, 1).await, "TDCZ");
 }
 
 #[tokio::test]

@@ -1,0 +1,145 @@
+-- Ids are hexadecimal text. Columns named `sealed_*` are age-encrypted to the root key.
+
+CREATE TABLE org (
+    org            text PRIMARY KEY,
+    name           text NOT NULL,
+    sealed_secrets bytea NOT NULL,
+    epoch          integer NOT NULL DEFAULT 0,
+    -- The end of the log. Appending locks this row, so positions become visible in order.
+    chain          text NOT NULL,
+    log_bytes      bigint NOT NULL DEFAULT 0
+);
+
+CREATE TABLE api_key (
+    org         text NOT NULL REFERENCES org,
+    id          text NOT NULL,
+    name        text NOT NULL,
+    scope       text NOT NULL,
+    secret_hash text NOT NULL UNIQUE,
+    PRIMARY KEY (org, id),
+    UNIQUE (org, name)
+);
+
+CREATE TABLE entry (
+    org      text NOT NULL,
+    position bigint NOT NULL,
+    body     text NOT NULL,
+    names    text NOT NULL,
+    PRIMARY KEY (org, position)
+);
+
+CREATE TABLE checkpoint (
+    org       text NOT NULL REFERENCES org,
+    size      bigint NOT NULL,
+    log_bytes bigint NOT NULL,
+    signed    text NOT NULL,
+    PRIMARY KEY (org, size)
+);
+
+CREATE INDEX ON checkpoint (org, log_bytes);
+
+-- Finds one session's entries of one kind.
+CREATE TABLE session_entry (
+    org      text NOT NULL,
+    session  text NOT NULL,
+    topic    text NOT NULL,
+    position bigint NOT NULL,
+    PRIMARY KEY (org, session, topic, position)
+);
+
+CREATE TABLE chunk (
+    org          text NOT NULL,
+    digest       text NOT NULL,
+    sealed_bytes bytea NOT NULL,
+    stored_at    timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (org, digest)
+);
+
+-- Encrypted bytes do not compress.
+ALTER TABLE chunk ALTER sealed_bytes SET STORAGE EXTERNAL;
+
+CREATE TABLE database (
+    org           text NOT NULL REFERENCES org,
+    id            text NOT NULL,
+    name          text NOT NULL,
+    -- NULL once the database is removed.
+    sealed_logins bytea,
+    PRIMARY KEY (org, id)
+);
+
+CREATE UNIQUE INDEX ON database (org, name) WHERE sealed_logins IS NOT NULL;
+
+-- One row for each database that may hold a slot, a publication or enabled triggers.
+CREATE TABLE capture (
+    org            text NOT NULL,
+    database       text NOT NULL,
+    sealed_secrets bytea,
+    -- Everything that committed before this is in the log.
+    lsn            text NOT NULL DEFAULT '0/0',
+    PRIMARY KEY (org, database),
+    FOREIGN KEY (org, database) REFERENCES database
+);
+
+CREATE TABLE pass (
+    org            text NOT NULL,
+    id             text NOT NULL,
+    database       text NOT NULL,
+    agent          text NOT NULL,
+    opened_by      text NOT NULL,
+    undoes         text,
+    sealed_secrets bytea NOT NULL,
+    state          text NOT NULL DEFAULT 'live' CHECK (state IN ('live', 'closing', 'fenced', 'done')),
+    opened_at      timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (org, id),
+    FOREIGN KEY (org, database) REFERENCES database
+);
+
+CREATE INDEX ON pass (org, database) WHERE state <> 'done';
+
+CREATE TABLE session (
+    org          text NOT NULL,
+    id           text NOT NULL,
+    pass         text NOT NULL,
+    number       bigint GENERATED ALWAYS AS IDENTITY,
+    -- Moved on by the decoder alone, as it meets fences. A void session never opened.
+    state        text NOT NULL DEFAULT 'pending' CHECK (state IN ('pending', 'open', 'sealed', 'void')),
+    -- The catalog at the opening fence, until the seal.
+    baseline     text,
+    continued_by text,
+    PRIMARY KEY (org, id),
+    FOREIGN KEY (org, pass) REFERENCES pass
+);
+
+CREATE INDEX ON session (org, pass);
+
+-- Gaps wait here for the seal.
+CREATE TABLE session_gap (
+    org     text NOT NULL,
+    session text NOT NULL,
+    gap     text NOT NULL,
+    FOREIGN KEY (org, session) REFERENCES session
+);
+
+CREATE UNIQUE INDEX ON session_gap (org, session, hashtextextended(gap, 0));
+
+CREATE TABLE decision (
+    org    text NOT NULL REFERENCES org,
+    id     text NOT NULL,
+    digest text NOT NULL,
+    PRIMARY KEY (org, id)
+);
+
+CREATE TABLE undo (
+    org      text NOT NULL,
+    id       text NOT NULL,
+    database text NOT NULL,
+    report   text NOT NULL,
+    -- Written before the commit is sent: the transaction to ask Postgres about after a crash, and
+    -- the record to append if it committed. NULL again once that is settled.
+    in_doubt text,
+    settled  boolean NOT NULL DEFAULT false,
+    PRIMARY KEY (org, id),
+    FOREIGN KEY (org, database) REFERENCES database
+);
+
+CREATE INDEX ON undo (org, database) WHERE NOT settled;

@@ -1,0 +1,111 @@
+//! Reading the log: by page for clients, and by session for the server itself.
+
+use deadpool_postgres::GenericClient;
+use futures_util::{Stream, TryStreamExt, stream};
+use recant_shared::id::{OrgId, SessionId};
+use recant_shared::ledger::{Entry, Event, Page, Record};
+use recant_shared::session::Selection;
+use tokio_postgres::Row;
+
+use super::Ledger;
+use crate::error::{Error, Result};
+use crate::store::TextColumns;
+
+const PAGE_BYTES: i64 = 2 << 20;
+const RECORDS_PER_READ: i64 = 500;
+
+/// A family of a session's entries that is read by itself.
+#[derive(Clone, Copy, Debug)]
+pub enum Topic {
+    /// The opening, the gaps and the seal.
+    Lifecycle,
+    Calls,
+    Transactions,
+    Decisions,
+    Undos,
+}
+
+impl Topic {
+    pub(super) fn of(event: &Event) -> Self {
+        match event {
+            Event::Calls { .. } => Self::Calls,
+            Event::Transaction(_) => Self::Transactions,
+            Event::Decided { .. } => Self::Decisions,
+            Event::UndoApplied(_) => Self::Undos,
+            _ => Self::Lifecycle,
+        }
+    }
+
+    pub(super) fn as_str(self) -> &'static str {
+        match self {
+            Self::Lifecycle => "lifecycle",
+            Self::Calls => "calls",
+            Self::Transactions => "transactions",
+            Self::Decisions => "decisions",
+            Self::Undos => "undos",
+        }
+    }
+
+    /// Every record of this topic in a session, in order, read a few hundred at a time.
+    pub fn records<'a, C: GenericClient>(
+        self,
+        client: &'a C,
+        org: OrgId,
+        session: SessionId,
+    ) -> impl Stream<Item = Result<Record>> + Unpin + 'a {
+        let pages = stream::try_unfold(0_i64, move |from| async move {
+            let query = "
+                SELECT body, names FROM session_entry JOIN entry USING (org, position)
+                WHERE org = $1 AND session = $2 AND topic = $3 AND position >= $4 ORDER BY position LIMIT $5";
+            let rows = client
+                .query(
+                    query,
+                    &[&org.to_string(), &session.to_string(), &self.as_str(), &from, &RECORDS_PER_READ],
+                )
+                .await?;
+            let records = rows.iter().map(|row| Ok(entry(row)?.open()?)).collect::<Result<Vec<Record>>>()?;
+            let next = records.last().map(|last| last.position.cast_signed() + 1);
+            Ok::<_, Error>(next.map(|next| (stream::iter(records.into_iter().map(Ok)), next)))
+        });
+        Box::pin(pages.try_flatten())
+    }
+}
+
+impl Ledger {
+    pub async fn page(&self, org: OrgId, from: u64) -> Result<Page> {
+        let (client, org) = (self.store.client().await?, org.to_string());
+        let from = i64::try_from(from).unwrap_or(i64::MAX);
+        // Ends within PAGE_BYTES of the first checkpoint past `from`, or on the newest.
+        let end = "
+            SELECT size, signed, size < (SELECT max(size) FROM checkpoint WHERE org = $1) AS more
+            FROM checkpoint
+            WHERE org = $1 AND log_bytes <= coalesce(
+                (SELECT log_bytes + $3 FROM checkpoint WHERE org = $1 AND size > $2 ORDER BY size LIMIT 1),
+                9223372036854775807)
+            ORDER BY log_bytes DESC LIMIT 1";
+        let end = client.query_one(&client.prepare_cached(end).await?, &[&org, &from, &PAGE_BYTES]).await?;
+        let entries = "SELECT body, names FROM entry WHERE org = $1 AND position >= $2 AND position < $3 ORDER BY position";
+        let rows = client.query(entries, &[&org, &from, &end.try_get::<_, i64>("size")?]).await?;
+        Ok(Page {
+            entries: rows.iter().map(entry).collect::<Result<_>>()?,
+            checkpoint: end.json("signed")?,
+            more: end.try_get("more")?,
+        })
+    }
+
+    /// What reviewers have left out of a session or put back.
+    pub async fn selection(client: &impl GenericClient, org: OrgId, session: SessionId) -> Result<Selection> {
+        let mut selection = Selection::default();
+        let mut records = Topic::Decisions.records(client, org, session);
+        while let Some(record) = records.try_next().await? {
+            if let Event::Decided { decision, by, conflicts_with: None } = record.event {
+                selection.apply(&decision, &by, record.position);
+            }
+        }
+        Ok(selection)
+    }
+}
+
+fn entry(row: &Row) -> Result<Entry> {
+    Ok(Entry { body: row.try_get("body")?, names: row.json("names")? })
+}

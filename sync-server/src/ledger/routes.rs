@@ -1,0 +1,50 @@
+//! What a client pulls.
+
+use axum::Json;
+use axum::extract::State;
+use recant_shared::id::Digest;
+use recant_shared::ledger::Page;
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::Ledger;
+use crate::error::Result;
+use crate::http::{Caller, Path, Query};
+
+pub fn router(ledger: Ledger) -> OpenApiRouter {
+    OpenApiRouter::new().routes(routes!(read_log)).routes(routes!(read_chunk)).with_state(ledger)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct LogQuery {
+    /// The position of the first entry wanted.
+    #[serde(default)]
+    from: u64,
+}
+
+/// A page of the log, and the checkpoint that covers it.
+#[utoipa::path(get, path = "/v1/log", params(LogQuery), responses((status = OK, body = Page)))]
+async fn read_log(
+    State(ledger): State<Ledger>,
+    caller: Caller,
+    Query(query): Query<LogQuery>,
+) -> Result<Json<Page>> {
+    ledger.page(caller.org, query.from).await.map(Json)
+}
+
+/// The packed chunk that the log names by this digest.
+#[utoipa::path(
+    get, path = "/v1/chunks/{digest}", params(("digest" = Digest, Path)),
+    responses((status = OK, body = Vec<u8>, content_type = "application/octet-stream"))
+)]
+async fn read_chunk(
+    State(ledger): State<Ledger>,
+    caller: Caller,
+    Path(digest): Path<Digest>,
+) -> Result<Vec<u8>> {
+    ledger.chunk(&ledger.store.client().await?, caller.org, digest).await
+}

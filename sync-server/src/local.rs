@@ -1,0 +1,113 @@
+//! One user's server, with a private Postgres for its store. `recant up` runs this.
+
+use std::fs::{self, File};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
+
+use anyhow::Context;
+use recant_cluster::{Cluster, Programs};
+use recant_gateway::Certificate;
+use recant_shared::api::LocalServer;
+use recant_shared::conninfo::ConnInfo;
+use serde::{Deserialize, Serialize};
+use tokio::net::TcpListener;
+
+use crate::ledger::Ledger;
+use crate::orgs;
+use crate::root_key::{RootKey, write_private};
+use crate::serve::{Listeners, listen, serve};
+use crate::store::Store;
+
+const FORMAT: u16 = 1;
+const STORE_DATABASE: &str = "recant";
+const STORE_SETTINGS: &[(&str, &str)] = &[("shared_buffers", "32MB"), ("max_connections", "30")];
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+struct Ports {
+    version: u16,
+    api: u16,
+    gateway: u16,
+}
+
+pub async fn run(folder: &Path) -> anyhow::Result<()> {
+    let _lock = lock(folder)?;
+    let cluster = Cluster::start(&Programs::find()?, &folder.join("store"), STORE_SETTINGS)?;
+    let served = serve_on(&cluster, folder).await;
+    stop_store(folder).and(served)
+}
+
+/// For a store that a killed server left running.
+pub fn stop_abandoned_store(folder: &Path) -> anyhow::Result<()> {
+    let _lock = lock(folder)?;
+    stop_store(folder)
+}
+
+fn stop_store(folder: &Path) -> anyhow::Result<()> {
+    let _never_ready = fs::remove_file(folder.join("ready.json"));
+    Ok(Cluster::stop_in(&folder.join("store"))?)
+}
+
+fn lock(folder: &Path) -> anyhow::Result<File> {
+    let file =
+        File::create(folder.join("lock")).with_context(|| format!("cannot write in {}", folder.display()))?;
+    // A client that looks whether a server is running holds the lock for an instant.
+    for _ in 0..50 {
+        if file.try_lock().is_ok() {
+            return Ok(file);
+        }
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    anyhow::bail!("another server is running in {}", folder.display())
+}
+
+async fn serve_on(cluster: &Cluster, folder: &Path) -> anyhow::Result<()> {
+    let ledger = open_store(cluster, folder).await?;
+    let ports_file = folder.join("ports.json");
+    let remembered: Ports =
+        fs::read(&ports_file).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+    let (api, gateway) = (listen_near(remembered.api).await?, listen_near(remembered.gateway).await?);
+    let ports =
+        Ports { version: FORMAT, api: api.local_addr()?.port(), gateway: gateway.local_addr()?.port() };
+    if ports != remembered {
+        write_private(&ports_file, &serde_json::to_string(&ports)?)?;
+    }
+    let ready = LocalServer {
+        version: FORMAT,
+        pid: std::process::id(),
+        url: format!("http://{}", api.local_addr()?),
+    };
+    let listeners = Listeners { api, gateway, gateway_host: None, certificate: Certificate::self_signed()? };
+    serve(ledger, listeners, || write_private(&folder.join("ready.json"), &serde_json::to_string(&ready)?))
+        .await
+}
+
+async fn open_store(cluster: &Cluster, folder: &Path) -> anyhow::Result<Ledger> {
+    let admin = recant_connect::client(&cluster.url("postgres").parse()?, "recant-server", &[]).await?;
+    let key_file = folder.join("root.key");
+    let key =
+        if admin.query_opt("SELECT FROM pg_database WHERE datname = $1", &[&STORE_DATABASE]).await?.is_some()
+        {
+            RootKey::read(&key_file)?
+        } else {
+            let key = RootKey::read_or_create(&key_file)?;
+            admin.batch_execute(&format!("CREATE DATABASE {STORE_DATABASE}")).await?;
+            key
+        };
+    let ledger = Ledger::new(Store::open(&cluster.url(STORE_DATABASE).parse::<ConnInfo>()?, key).await?);
+    if orgs::all(&ledger).await?.is_empty() {
+        // The file comes first: an organisation whose secret was lost could never be entered.
+        let secret = orgs::new_secret();
+        write_private(&folder.join("owner.key"), &secret)?;
+        orgs::create(&ledger, "local", &secret).await?;
+    }
+    Ok(ledger)
+}
+
+/// On the remembered port, or on any if something else has taken it.
+async fn listen_near(port: u16) -> anyhow::Result<TcpListener> {
+    let loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+    match listen(loopback(port)).await {
+        Err(_) => listen(loopback(0)).await,
+        listener => listener,
+    }
+}

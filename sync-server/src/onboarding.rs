@@ -1,0 +1,158 @@
+//! Inspecting, adding, listing and removing databases over HTTP.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use recant_shared::api::{self, Inspection, NewDatabase};
+use recant_shared::conninfo::ConnInfo;
+use recant_shared::id::DatabaseId;
+use recant_shared::ledger::Event;
+use recant_shared::problem::Code;
+use serde::Deserialize;
+use tokio::sync::Mutex;
+use utoipa::IntoParams;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::databases::{Database, Logins};
+use crate::error::{Error, Result};
+use crate::http::{Body, Caller, Path, Query, checked_name, to_completion};
+use crate::sessions::Sessions;
+use crate::watched::{Installed, inspect};
+
+#[derive(Clone)]
+struct Onboarding {
+    sessions: Sessions,
+    /// Two requests must not both find a database unclaimed.
+    adding: Arc<Mutex<()>>,
+}
+
+pub fn router(sessions: Sessions) -> OpenApiRouter {
+    OpenApiRouter::new()
+        .routes(routes!(inspect_new_database))
+        .routes(routes!(add_database, list_databases))
+        .routes(routes!(inspect_database))
+        .routes(routes!(remove_database))
+        .with_state(Onboarding { sessions, adding: Arc::default() })
+}
+
+impl Onboarding {
+    async fn examine(&self, caller: &Caller, new: &NewDatabase) -> Result<(Database, Inspection)> {
+        let name = checked_name("database", &new.name)?.to_owned();
+        let setup: ConnInfo = new.url.parse()?;
+        let agent = new.agent_url.as_deref().map_or_else(|| Ok(setup.clone()), str::parse)?;
+        let added = Database::list(&self.sessions.ledger.store, caller.org).await?;
+        if added.iter().any(|database| database.name == name) {
+            let message =
+                format!("A database named {name} is added already. Remove it first, or choose another name.");
+            return Err(Error::new(Code::AlreadyExists, message));
+        }
+        let (inspection, installed) = inspect(&setup, &agent, None).await?;
+        // A copy made from a dump or a template bears the same label, at another address.
+        let address = |info: &ConnInfo| (info.port, info.database.clone());
+        let is_same = |known: &&Database| {
+            installed == Installed::For(known.id) && address(&known.logins.setup) == address(&setup)
+        };
+        if let Some(same) = added.iter().find(is_same) {
+            let message = format!(
+                "This database is added already, as {}. Use that name, or remove it first.",
+                same.name
+            );
+            return Err(Error::new(Code::AlreadyExists, message));
+        }
+        Ok((
+            Database { org: caller.org, id: DatabaseId::random(), name, logins: Logins { setup, agent } },
+            inspection,
+        ))
+    }
+
+    async fn add(&self, caller: &Caller, new: &NewDatabase) -> Result<Database> {
+        let _adding = self.adding.lock().await;
+        let (database, inspection) = self.examine(caller, new).await?;
+        if let Some(blocker) = inspection.blockers().next() {
+            return Err(Error::new(
+                Code::DatabaseNotReady,
+                format!("{} An inspection gives the fix.", blocker.message),
+            ));
+        }
+        database.connect().await?.install(database.id).await?;
+        let ledger = &self.sessions.ledger;
+        let mut client = ledger.store.client().await?;
+        let mut log = ledger.begin(&mut client, caller.org).await?;
+        database.insert(&ledger.store, &log.store).await?;
+        log.append(Event::DatabaseAdded {
+            database: database.id,
+            name: database.name.clone(),
+            by: caller.name.clone(),
+        })
+        .await?;
+        log.commit().await?;
+        Ok(database)
+    }
+}
+
+/// What adding a database would install, and what stands in the way. Changes nothing.
+#[utoipa::path(post, path = "/v1/inspections", request_body = NewDatabase, responses((status = OK, body = Inspection)))]
+async fn inspect_new_database(
+    State(onboarding): State<Onboarding>,
+    caller: Caller,
+    Body(new): Body<NewDatabase>,
+) -> Result<Json<Inspection>> {
+    Ok(Json(onboarding.examine(&caller, &new).await?.1))
+}
+
+/// Installs Recant's objects in a database, and keeps its logins encrypted.
+#[utoipa::path(post, path = "/v1/databases", request_body = NewDatabase, responses((status = OK, body = api::Database)))]
+async fn add_database(
+    State(onboarding): State<Onboarding>,
+    caller: Caller,
+    Body(new): Body<NewDatabase>,
+) -> Result<Json<api::Database>> {
+    to_completion(async move { Ok(Json(onboarding.add(&caller, &new).await?.describe())) }).await
+}
+
+/// The organisation's databases.
+#[utoipa::path(get, path = "/v1/databases", responses((status = OK, body = Vec<api::Database>)))]
+async fn list_databases(
+    State(onboarding): State<Onboarding>,
+    caller: Caller,
+) -> Result<Json<Vec<api::Database>>> {
+    let databases = Database::list(&onboarding.sessions.ledger.store, caller.org).await?;
+    Ok(Json(databases.iter().map(Database::describe).collect()))
+}
+
+/// Whether an added database can still be watched.
+#[utoipa::path(get, path = "/v1/databases/{id}/inspection", params(("id" = DatabaseId, Path)), responses((status = OK, body = Inspection)))]
+async fn inspect_database(
+    State(onboarding): State<Onboarding>,
+    caller: Caller,
+    Path(id): Path<DatabaseId>,
+) -> Result<Json<Inspection>> {
+    let Logins { setup, agent } =
+        Database::load(&onboarding.sessions.ledger.store, caller.org, id).await?.logins;
+    Ok(Json(inspect(&setup, &agent, Some(id)).await?.0))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct Removal {
+    /// Do not connect to the database, and so leave Recant's objects in it.
+    #[serde(default)]
+    forget: bool,
+}
+
+/// Takes Recant's objects out of a database. Its past sessions stay in the log.
+#[utoipa::path(delete, path = "/v1/databases/{id}", params(("id" = DatabaseId, Path), Removal), responses((status = OK, body = api::Database)))]
+async fn remove_database(
+    State(onboarding): State<Onboarding>,
+    caller: Caller,
+    Path(id): Path<DatabaseId>,
+    Query(removal): Query<Removal>,
+) -> Result<Json<api::Database>> {
+    to_completion(async move {
+        Ok(Json(onboarding.sessions.remove_database(&caller, id, removal.forget).await?.describe()))
+    })
+    .await
+}

@@ -1,0 +1,69 @@
+//! The one secret that is not in the store. Every other is encrypted to it.
+
+use std::io::Write;
+use std::path::Path;
+
+use age::secrecy::ExposeSecret;
+use anyhow::{Context, anyhow};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::{Error, Result};
+
+/// Kept as an ordinary age identity file.
+pub struct RootKey {
+    identity: age::pq::Identity,
+    recipient: age::pq::Recipient,
+}
+
+impl RootKey {
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let text = std::fs::read_to_string(path).with_context(|| {
+            format!("cannot read the root key {}; restore it from your backup", path.display())
+        })?;
+        let identity: age::pq::Identity =
+            text.trim().parse().map_err(|cause| anyhow!("{} is not a root key: {cause}", path.display()))?;
+        Ok(Self { recipient: identity.to_public(), identity })
+    }
+
+    pub fn read_or_create(path: &Path) -> anyhow::Result<Self> {
+        if !path.exists() {
+            write_private(path, age::pq::Identity::generate().to_string().expose_secret())?;
+        }
+        Self::read(path)
+    }
+
+    pub fn seal(&self, plain: &[u8]) -> Result<Vec<u8>> {
+        age::encrypt(&self.recipient, plain).map_err(Error::internal)
+    }
+
+    pub fn open(&self, sealed: &[u8]) -> Result<Vec<u8>> {
+        age::decrypt(&self.identity, sealed)
+            .map_err(|cause| Error::internal(anyhow!("the root key does not open this store: {cause}")))
+    }
+
+    pub fn seal_json(&self, value: &impl Serialize) -> Result<Vec<u8>> {
+        self.seal(&serde_json::to_vec(value)?)
+    }
+
+    pub fn open_json<T: DeserializeOwned>(&self, sealed: &[u8]) -> Result<T> {
+        Ok(serde_json::from_slice(&self.open(sealed)?)?)
+    }
+}
+
+/// Writes a file that only its owner can read, wholly or not at all.
+pub fn write_private(path: &Path, text: &str) -> anyhow::Result<()> {
+    let write = || -> anyhow::Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+        writeln!(file, "{text}")?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// 256 random bits as text.
+pub fn random_secret() -> String {
+    hex::encode(rand::random::<[u8; 32]>())
+}

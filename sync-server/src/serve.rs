@@ -1,0 +1,94 @@
+//! Wires the features together and runs them until told to stop.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use anyhow::Context;
+use recant_gateway::{Certificate, Gateway};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::databases::Database;
+use crate::error::Result;
+use crate::ledger::{self, Ledger};
+use crate::sessions::routes::GatewayAddress;
+use crate::sessions::{self, Sessions};
+use crate::undo::{self, Undos};
+use crate::{http, onboarding, orgs};
+
+const UPKEEP_EVERY: Duration = Duration::from_secs(15);
+
+pub struct Listeners {
+    pub api: TcpListener,
+    pub gateway: TcpListener,
+    /// The name by which agents reach the gateway, if not by its address.
+    pub gateway_host: Option<String>,
+    pub certificate: Certificate,
+}
+
+pub async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
+}
+
+/// `ready` is called once requests are being answered.
+pub async fn serve(
+    ledger: Ledger,
+    listeners: Listeners,
+    ready: impl FnOnce() -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let _claim = ledger.store.claim().await?;
+    let gateway = Gateway::new(listeners.certificate)?;
+    let sessions = Sessions::new(ledger.clone(), gateway.clone());
+    let undos = Undos::new(sessions.clone());
+    for database in all_databases(&ledger).await? {
+        sessions.resume(&database).await?;
+    }
+
+    let bound = listeners.gateway.local_addr()?;
+    let address = GatewayAddress {
+        host: listeners.gateway_host.unwrap_or_else(|| bound.ip().to_string()),
+        port: bound.port(),
+    };
+    let features = [
+        orgs::router(ledger.clone()),
+        ledger::routes::router(ledger.clone()),
+        onboarding::router(sessions.clone()),
+        sessions::routes::router(sessions.clone(), address),
+        undo::routes::router(undos.clone()),
+    ];
+    let router = http::router(ledger.store.clone(), features)?;
+    tracing::info!(api = %listeners.api.local_addr()?, gateway = %bound, "serving");
+    let api = axum::serve::ListenerExt::tap_io(listeners.api, |stream| drop(stream.set_nodelay(true)));
+    ready()?;
+    // Nothing needs draining: whatever is cut short here is picked up as after a crash.
+    tokio::select! {
+        served = axum::serve(api, router) => served?,
+        () = gateway.serve(listeners.gateway) => {}
+        () = upkeep(&ledger, &sessions, &undos) => {}
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    Ok(())
+}
+
+async fn upkeep(ledger: &Ledger, sessions: &Sessions, undos: &Undos) {
+    loop {
+        for database in all_databases(ledger).await.unwrap_or_default() {
+            for outcome in [undos.settle_interrupted(&database).await, sessions.tidy(&database).await] {
+                if let Err(error) = outcome {
+                    tracing::warn!(database = %database.id, error = ?error.to_string(), "upkeep failed");
+                }
+            }
+        }
+        tokio::time::sleep(UPKEEP_EVERY).await;
+    }
+}
+
+async fn all_databases(ledger: &Ledger) -> Result<Vec<Database>> {
+    let mut databases = Vec::new();
+    for org in orgs::all(ledger).await? {
+        databases.extend(Database::list(&ledger.store, org).await?);
+    }
+    Ok(databases)
+}

@@ -1,0 +1,139 @@
+//! Closing a pass: end its backends, compare the catalog, fence, and wait for the decoder. Each
+//! step is tried until it works, and starts again after a restart.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use recant_shared::id::Lsn;
+use recant_shared::session::Gap;
+use tokio::task::JoinHandle;
+
+use super::{Sessions, Watch};
+use crate::capture::Capture;
+use crate::error::Result;
+use crate::passes::{self, Pass, PassStage, SessionStage};
+use crate::watched::{Baseline, Fence};
+
+const RETRY_AFTER: Duration = Duration::from_millis(500);
+
+impl Sessions {
+    /// Gives the task that seals it, unless it was closing already.
+    pub async fn close(&self, pass: &Pass) -> Result<Option<JoinHandle<()>>> {
+        let was_live =
+            pass.advance(&self.ledger.store.client().await?, PassStage::Live, PassStage::Closing).await?;
+        Ok(was_live.then(|| self.spawn_closing(pass.clone())))
+    }
+
+    pub(super) fn spawn_closing(&self, pass: Pass) -> JoinHandle<()> {
+        let sessions = self.clone();
+        tokio::spawn(async move {
+            while let Err(error) = sessions.try_closing(&pass).await {
+                if let Ok(watch) = sessions.watch(pass.org, pass.database).await {
+                    let earlier = watch.sealing.lock().await.insert(pass.id, Err(error.problem.clone()));
+                    if earlier != Some(Err(error.problem.clone())) {
+                        tracing::warn!(pass = %pass.id, error = ?error.to_string(), "cannot seal yet");
+                    }
+                }
+                tokio::time::sleep(RETRY_AFTER).await;
+            }
+        })
+    }
+
+    async fn try_closing(&self, pass: &Pass) -> Result<()> {
+        let store = &self.ledger.store;
+        let stage = Pass::load(store, pass.org, pass.id).await?.map_or(PassStage::Done, |pass| pass.stage);
+        if stage == PassStage::Done {
+            return Ok(());
+        }
+        let watch = self.watch(pass.org, pass.database).await?;
+        // A statement still running could commit after the fence, and so outside the session.
+        self.gateway.revoke(pass.id).await?;
+        let recorder = watch.recorders.lock().await.remove(&pass.id);
+        if let Some(recorder) = recorder {
+            recorder.flush().await;
+        }
+        if !self.is_sealed(pass).await? {
+            self.fence_last(&watch, pass, stage).await?;
+        }
+        let mut status = watch.status.clone();
+        status.mark_unchanged();
+        while !self.is_sealed(pass).await? {
+            let _or_look_again = tokio::time::timeout(Duration::from_secs(1), status.changed()).await;
+        }
+        watch.sealing.lock().await.remove(&pass.id);
+        self.stop_if_idle(&watch, Some(pass)).await
+    }
+
+    async fn fence_last(&self, watch: &Watch, pass: &Pass, stage: PassStage) -> Result<()> {
+        let capture = watch.capture.lock().await;
+        let connection = watch.database.connect().await?;
+        if stage == PassStage::Closing {
+            let prepared = match pass.undoes {
+                None => connection.prepared_transactions(&watch.database.logins.agent.user).await?,
+                Some(_) => Vec::new(),
+            };
+            self.note_gaps(pass, &connection.baseline().await?, &prepared).await?;
+            pass.advance(&self.ledger.store.client().await?, PassStage::Closing, PassStage::Fenced).await?;
+        }
+        let lsn = capture.fence(&connection, Fence { pass: pass.id, opens: None }).await?;
+        watch.sealing.lock().await.insert(pass.id, Ok(lsn));
+        Ok(())
+    }
+
+    /// Gives the pass's current session the differences between its baseline and `end`.
+    pub(super) async fn note_gaps(&self, pass: &Pass, end: &Baseline, more: &[Gap]) -> Result<()> {
+        let store = &self.ledger.store;
+        let sessions = pass.sessions(&store.client().await?).await?;
+        for session in sessions
+            .iter()
+            .filter(|session| session.stage != SessionStage::Sealed && session.continued_by.is_none())
+        {
+            let found = passes::baseline(store, pass.org, session.id).await?.gaps_until(end);
+            let gaps: Vec<_> =
+                found.into_iter().chain(more.iter().cloned()).map(|gap| (session.id, gap)).collect();
+            passes::add_gaps(&store.client().await?, pass.org, &gaps).await?;
+        }
+        Ok(())
+    }
+
+    async fn is_sealed(&self, pass: &Pass) -> Result<bool> {
+        let sessions = pass.sessions(&self.ledger.store.client().await?).await?;
+        Ok(sessions.iter().all(|session| session.stage == SessionStage::Sealed))
+    }
+
+    /// Stops capture unless another pass needs it. Only then is `sealed` done, so that whoever
+    /// waits for a seal finds no slot afterwards.
+    pub(super) async fn stop_if_idle(&self, watch: &Watch, sealed: Option<&Pass>) -> Result<()> {
+        let store = &self.ledger.store;
+        let mut capture = watch.capture.lock().await;
+        let unfinished = Pass::unfinished(store, &watch.database).await?;
+        let is_idle = unfinished.iter().all(|other| sealed.is_some_and(|sealed| sealed.id == other.id));
+        if is_idle
+            && Capture::is_recorded(store, &watch.database).await?
+            && let Err(error) = capture.stop().await
+        {
+            tracing::warn!(database = %watch.database.id, error = ?error.to_string(), "cannot stop capture yet");
+        }
+        if let Some(pass) = sealed {
+            pass.finish(&store.client().await?).await?;
+        }
+        Ok(())
+    }
+
+    /// Seals a pass's session without a fence, as incomplete.
+    pub(super) async fn abandon(&self, pass: &Pass, cause: &str) -> Result<()> {
+        let mut client = self.ledger.store.client().await?;
+        let mut log = self.ledger.begin(&mut client, pass.org).await?;
+        let open = pass
+            .sessions(&log.store)
+            .await?
+            .into_iter()
+            .filter(|session| session.stage == SessionStage::Open);
+        let gaps: Vec<_> =
+            open.map(|session| (session.id, Gap::CaptureLost { cause: cause.to_owned() })).collect();
+        passes::add_gaps(&log.store, pass.org, &gaps).await?;
+        pass.cross_fence(&mut log, None, Timestamp::now(), Lsn::default()).await?;
+        pass.finish(&log.store).await?;
+        log.commit().await
+    }
+}

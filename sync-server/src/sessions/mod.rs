@@ -1,0 +1,65 @@
+//! Opening, cutting and closing sessions, and what reviewers decide about them.
+
+mod calls;
+mod close;
+mod decisions;
+mod open;
+mod progress;
+pub mod routes;
+mod upkeep;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+pub use calls::append_calls;
+use recant_gateway::Gateway;
+use recant_shared::id::{DatabaseId, Lsn, OrgId, PassId};
+use tokio::sync::{Mutex, watch};
+
+use self::calls::Recorder;
+use crate::capture::{Capture, Status};
+use crate::databases::Database;
+use crate::error::{Error, Result};
+use crate::ledger::Ledger;
+
+#[derive(Clone)]
+pub struct Sessions {
+    pub ledger: Ledger,
+    gateway: Gateway,
+    watches: Arc<Mutex<HashMap<(OrgId, DatabaseId), Arc<Watch>>>>,
+}
+
+/// What this server is doing on one database.
+struct Watch {
+    database: Database,
+    /// Held while arming, fencing or disarming, which must not interleave.
+    capture: Mutex<Capture>,
+    status: watch::Receiver<Status>,
+    recorders: Mutex<HashMap<PassId, Recorder>>,
+    /// Passes whose fence is on its way, or that cannot get as far as sending it.
+    sealing: Mutex<HashMap<PassId, Result<Lsn, recant_shared::problem::Problem>>>,
+}
+
+impl Sessions {
+    pub fn new(ledger: Ledger, gateway: Gateway) -> Self {
+        Self { ledger, gateway, watches: Arc::default() }
+    }
+
+    async fn watch(&self, org: OrgId, database: DatabaseId) -> Result<Arc<Watch>, Error> {
+        let mut watches = self.watches.lock().await;
+        if let Some(watch) = watches.get(&(org, database)) {
+            return Ok(watch.clone());
+        }
+        let loaded = Database::load(&self.ledger.store, org, database).await?;
+        let (sender, status) = watch::channel(Status::default());
+        let watch = Arc::new(Watch {
+            capture: Mutex::new(Capture::new(self.ledger.clone(), loaded.clone(), sender)),
+            database: loaded,
+            status,
+            recorders: Mutex::default(),
+            sealing: Mutex::default(),
+        });
+        watches.insert((org, database), watch.clone());
+        Ok(watch)
+    }
+}

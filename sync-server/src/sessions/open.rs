@@ -1,0 +1,140 @@
+//! Opening a session, and cutting it into the next.
+
+use std::time::{Duration, Instant};
+
+use recant_shared::id::{DatabaseId, SessionId};
+use recant_shared::problem::Code;
+use recant_shared::session::Gap;
+
+use super::calls::Recorder;
+use super::{Sessions, Watch};
+use crate::capture::Capture;
+use crate::databases::Database;
+use crate::error::{Error, Result};
+use crate::http::Caller;
+use crate::passes::{self, Pass, PassStage, SessionStage};
+use crate::watched::{Connection, Fence};
+
+/// How long capture may be stalled before an opening is given up.
+const STALL_PATIENCE: Duration = Duration::from_secs(5);
+
+impl Sessions {
+    /// Opens a session for an agent, who may log in to the gateway once this returns.
+    pub async fn open_for_agent(
+        &self,
+        caller: &Caller,
+        database: DatabaseId,
+        agent: &str,
+    ) -> Result<(Pass, SessionId)> {
+        let watch = self.watch(caller.org, database).await?;
+        let pass = Pass::new(&watch.database, agent, &caller.name, None);
+        let session = self.open(&pass).await?;
+        self.admit(&watch, &pass).await;
+        Ok((pass, session))
+    }
+
+    /// Returns once the decoder has passed the opening fence, which proves that capture works.
+    pub async fn open(&self, pass: &Pass) -> Result<SessionId> {
+        let watch = self.watch(pass.org, pass.database).await?;
+        let opened = async {
+            let mut capture = watch.capture.lock().await;
+            // It may have been removed while this waited.
+            let connection =
+                Database::load(&self.ledger.store, pass.org, pass.database).await?.connect().await?;
+            capture.start(&connection).await?;
+            pass.insert(&self.ledger.store, &self.ledger.store.client().await?).await?;
+            let session = self.fence_next(&watch, &capture, &connection, pass).await?;
+            drop(capture);
+            self.wait_until_open(&watch, session).await?;
+            Ok(session)
+        };
+        let opened = opened.await;
+        if opened.is_err()
+            && let Err(error) = self.give_up(&watch, pass).await
+        {
+            tracing::warn!(error = ?error.to_string(), "could not tidy up after a failed opening");
+        }
+        opened
+    }
+
+    /// Seals the work so far and goes on in a new session. Gives the session that was cut.
+    pub async fn cut(&self, pass: &Pass) -> Result<SessionId> {
+        let (store, watch) = (&self.ledger.store, self.watch(pass.org, pass.database).await?);
+        let recorder = watch.recorders.lock().await.get(&pass.id).cloned();
+        if let Some(recorder) = recorder {
+            recorder.flush().await;
+        }
+        let mut capture = watch.capture.lock().await;
+        let is_live =
+            Pass::load(store, pass.org, pass.id).await?.is_some_and(|pass| pass.stage == PassStage::Live);
+        let current =
+            pass.sessions(&store.client().await?).await?.pop().filter(|_| is_live && pass.undoes.is_none());
+        let current = current
+            .ok_or_else(|| Error::new(Code::InvalidInput, "That session has ended, so it cannot be cut."))?;
+        let connection = watch.database.connect().await?;
+        capture.start(&connection).await?;
+        let next = self.fence_next(&watch, &capture, &connection, pass).await?;
+        pass.mark_cut(&store.client().await?, next).await?;
+        Ok(current.id)
+    }
+
+    pub(super) async fn admit(&self, watch: &Watch, pass: &Pass) {
+        let (recorder, calls) = Recorder::start(self.ledger.clone(), pass.clone());
+        watch.recorders.lock().await.insert(pass.id, recorder);
+        let admitted = recant_gateway::Pass {
+            id: pass.id,
+            password: pass.secrets.password.clone(),
+            tag: pass.secrets.tag.clone(),
+            upstream: watch.database.logins.agent.clone(),
+        };
+        self.gateway.admit(admitted, calls);
+    }
+
+    /// One reading of the catalog ends the pass's sessions so far and starts its next.
+    async fn fence_next(
+        &self,
+        watch: &Watch,
+        capture: &Capture,
+        connection: &Connection,
+        pass: &Pass,
+    ) -> Result<SessionId> {
+        let baseline = connection.baseline().await?;
+        // Asked after the baseline, so that whatever comes later shows as a difference from it.
+        let unsettled = connection.unsettled_tables().await?;
+        self.note_gaps(pass, &baseline, &[]).await?;
+        let client = self.ledger.store.client().await?;
+        let session = pass.add_session(&client, &baseline).await?;
+        let uncovered = |table| {
+            (session, Gap::Uncovered { table, reason: "it changed as the session opened".to_owned() })
+        };
+        passes::add_gaps(&client, pass.org, &unsettled.into_iter().map(uncovered).collect::<Vec<_>>())
+            .await?;
+        drop(client);
+        let lsn = capture.fence(connection, Fence { pass: pass.id, opens: Some(session) }).await?;
+        watch.sealing.lock().await.insert(pass.id, Ok(lsn));
+        Ok(session)
+    }
+
+    async fn wait_until_open(&self, watch: &Watch, session: SessionId) -> Result<()> {
+        let mut status = watch.status.clone();
+        let mut healthy_at = Instant::now();
+        loop {
+            let stalled = status.borrow_and_update().stalled.clone();
+            let stored = passes::session(&self.ledger.store, watch.database.org, session).await?;
+            match stalled {
+                _ if stored.is_some_and(|stored| stored.stage != SessionStage::Pending) => return Ok(()),
+                Some(problem) if healthy_at.elapsed() > STALL_PATIENCE => return Err(problem.into()),
+                Some(_) => {}
+                None => healthy_at = Instant::now(),
+            }
+            let _or_look_again = tokio::time::timeout(Duration::from_secs(1), status.changed()).await;
+        }
+    }
+
+    /// No agent ever had this pass, so there is nothing to wait for.
+    async fn give_up(&self, watch: &Watch, pass: &Pass) -> Result<()> {
+        self.abandon(pass, "the session never started").await?;
+        watch.sealing.lock().await.remove(&pass.id);
+        self.stop_if_idle(watch, None).await
+    }
+}

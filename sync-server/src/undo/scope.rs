@@ -1,0 +1,162 @@
+//! Which of a session's changes an undo covers, read from the log.
+
+use std::collections::BTreeSet;
+
+use deadpool_postgres::Client;
+use futures_util::TryStreamExt;
+use recant_shared::api::UndoOptions;
+use recant_shared::id::{OrgId, RelationId, SessionId, Xid};
+use recant_shared::ledger::{Event, SessionOpened};
+use recant_shared::problem::{Code, Problem};
+use recant_shared::session::{AppliedUndo, Gap, Selection, Span, UndoHistory, Writer};
+
+use super::lineage::Fate;
+use crate::error::{Error, Result};
+use crate::ledger::{Ledger, Topic};
+
+pub struct Scope {
+    pub org: OrgId,
+    pub opened: SessionOpened,
+    pub selection: Selection,
+    pub gaps: Vec<Gap>,
+    pub had_calls: bool,
+    is_sealed: bool,
+    overtaken_by: Option<SessionId>,
+    earlier: Vec<EarlierUndo>,
+}
+
+struct EarlierUndo {
+    undo_session: SessionId,
+    selection: Selection,
+    /// Sorted.
+    skipped: Vec<Span>,
+    /// The undos that stood when it ran, whose changes it therefore passed over.
+    after: BTreeSet<SessionId>,
+    stands: bool,
+}
+
+impl Scope {
+    pub async fn load(client: &Client, org: OrgId, session: SessionId) -> Result<Self> {
+        let (opened, gaps, is_sealed) = lifecycle(client, org, session).await?;
+        let undos = family_undos(client, org, &opened).await?;
+        let standing = |undos| -> BTreeSet<_> {
+            UndoHistory(undos).standing(session).iter().map(|undo| undo.undo_session).collect()
+        };
+        let standing_now = standing(&undos);
+        let earlier =
+            undos.iter().enumerate().filter(|(_, undo)| undo.session == session).map(|(index, undo)| {
+                EarlierUndo {
+                    undo_session: undo.undo_session,
+                    selection: undo.choices.iter().cloned().collect(),
+                    skipped: undo.skipped.clone(),
+                    after: standing(&undos[..index]),
+                    stands: standing_now.contains(&undo.undo_session),
+                }
+            });
+        Ok(Self {
+            selection: Ledger::selection(client, org, session).await?,
+            had_calls: Topic::Calls.records(client, org, session).try_next().await?.is_some(),
+            overtaken_by: UndoHistory(&undos).overtaken_by(session).map(|undo| undo.undo_session),
+            earlier: earlier.collect(),
+            org,
+            opened,
+            gaps,
+            is_sealed,
+        })
+    }
+
+    /// Why the record alone rules an undo out.
+    pub fn objection(&self, options: UndoOptions) -> Option<Problem> {
+        if !self.is_sealed {
+            return Some(Problem::new(Code::Incomplete, "The session is not sealed yet.").hint(
+                "End it with `recant session stop`, or seal the work so far with `recant session cut`.",
+            ));
+        }
+        if let Some(gap) = self.gaps.iter().find(|gap| !gap.can_be_accepted()) {
+            let message = format!("The session is incomplete, so an undo would be partial: {gap}.");
+            return Some(
+                Problem::new(Code::Incomplete, message)
+                    .hint("`recant session show` lists every gap. Restore from a backup instead."),
+            );
+        }
+        if let Some(gap) = self.gaps.first().filter(|_| !options.accept_gaps) {
+            let message = format!("The session is incomplete: {gap}.");
+            return Some(
+                Problem::new(Code::Incomplete, message)
+                    .hint("To undo only what was seen, use --accept-gaps."),
+            );
+        }
+        self.overtaken_by.map(|later| {
+            Problem::new(
+                Code::NothingToUndo,
+                format!("The same work has since been undone by session {}.", later.short()),
+            )
+            .hint("Undo that session to bring the work back.")
+        })
+    }
+
+    /// The newest undo of this session that still stands.
+    pub fn undone_by(&self) -> Option<SessionId> {
+        self.earlier.iter().rfind(|undo| undo.stands).map(|undo| undo.undo_session)
+    }
+
+    pub fn fate(&self, xid: Xid, writer: Writer, relation: RelationId, change: u64) -> Fate {
+        let mut covered_by = Vec::new();
+        for undo in &self.earlier {
+            let passed_over =
+                undo.skips(xid, change) || covered_by.iter().any(|earlier| undo.after.contains(earlier));
+            if !passed_over && undo.selection.includes_row(xid, writer, relation, change) {
+                if undo.stands {
+                    return Fate::Undone;
+                }
+                covered_by.push(undo.undo_session);
+            }
+        }
+        if self.selection.includes_row(xid, writer, relation, change) { Fate::Undo } else { Fate::Keep }
+    }
+}
+
+impl EarlierUndo {
+    fn skips(&self, xid: Xid, change: u64) -> bool {
+        let next = self.skipped.partition_point(|span| (span.xid, span.last) < (xid, change));
+        self.skipped.get(next).is_some_and(|span| span.xid == xid && span.first <= change)
+    }
+}
+
+async fn lifecycle(
+    client: &Client,
+    org: OrgId,
+    session: SessionId,
+) -> Result<(SessionOpened, Vec<Gap>, bool)> {
+    let (mut opened, mut gaps, mut is_sealed) = (None, Vec::new(), false);
+    let mut records = Topic::Lifecycle.records(client, org, session);
+    while let Some(record) = records.try_next().await? {
+        match record.event {
+            Event::SessionOpened(event) => opened = Some(event),
+            Event::GapFound { gap, .. } => gaps.push(gap),
+            Event::SessionSealed { .. } => is_sealed = true,
+            _ => {}
+        }
+    }
+    Ok((opened.ok_or_else(|| Error::new(Code::NotFound, "There is no such session."))?, gaps, is_sealed))
+}
+
+/// Every undo that descends from the same watched session, in log order.
+async fn family_undos(client: &Client, org: OrgId, opened: &SessionOpened) -> Result<Vec<AppliedUndo>> {
+    let mut root = opened.clone();
+    while let Some(undone) = root.undoes {
+        root = lifecycle(client, org, undone).await?.0;
+    }
+    let (mut undos, mut unread) = (Vec::new(), vec![root.session]);
+    while let Some(session) = unread.pop() {
+        let mut records = Topic::Undos.records(client, org, session);
+        while let Some(record) = records.try_next().await? {
+            if let Event::UndoApplied(undo) = record.event {
+                unread.push(undo.undo_session);
+                undos.push((record.position, undo));
+            }
+        }
+    }
+    undos.sort_by_key(|(position, _)| *position);
+    Ok(undos.into_iter().map(|(_, undo)| undo).collect())
+}

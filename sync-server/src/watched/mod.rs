@@ -1,0 +1,15 @@
+//! Everything Recant does inside a watched database, apart from reading its stream and undoing.
+
+mod arm;
+mod baseline;
+mod connection;
+mod inspect;
+mod install;
+mod message;
+
+pub use arm::{PUBLICATION, Slot};
+pub use baseline::{Baseline, Coverage, TableInfo};
+pub use connection::{Connection, Failure, PINNED_SETTINGS};
+pub use inspect::inspect;
+pub use install::Installed;
+pub use message::{Fence, Message, Operation, PREFIX, StampMessage};
