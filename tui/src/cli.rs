@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use clap::{ColorChoice, CommandFactory, Parser, Subcommand};
 use recant_shared::problem::{Code, Problem};
 
+use crate::app;
 use crate::console::Console;
 use crate::context::Context;
 use crate::home::Home;
@@ -56,6 +57,11 @@ enum Command {
     /// Review sessions
     #[command(subcommand)]
     Session(SessionCommand),
+    /// Open the terminal UI on one session
+    Open {
+        /// The start of a session's id, or `last`
+        session: String,
+    },
     /// Take back a session's changes, all or nothing
     Undo(undo::cli::Args),
     /// Print a script that completes commands in a shell
@@ -85,7 +91,7 @@ impl Cli {
     }
 
     fn dispatch(self, context: &Context) -> Result<ExitCode, Problem> {
-        let Some(command) = self.command else { return Ok(ExitCode::SUCCESS) };
+        let Some(command) = self.command else { return app::run(context, None).map(|()| ExitCode::SUCCESS) };
         match command {
             Command::Up => local::up(context)?,
             Command::Down => local::down(context)?,
@@ -100,6 +106,10 @@ impl Cli {
             Command::Sync(args) => sync::sync(context, &args)?,
             Command::Key(command) => sync::key(context, command)?,
             Command::Session(SessionCommand::Review(command)) => sessions::cli::run(context, command)?,
+            Command::Open { session } => {
+                let id = context.refreshed()?.find_session(&session)?;
+                app::run(context, Some(id))?;
+            }
             Command::Undo(args) => return undo::cli::run(context, &args),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

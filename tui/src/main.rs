@@ -1,5 +1,6 @@
 //! `recant`: the command line and the terminal UI.
 
+mod app;
 mod cli;
 mod console;
 mod context;
@@ -7,9 +8,11 @@ mod databases;
 mod home;
 mod local;
 mod remote;
+mod screens;
 mod sessions;
 mod store;
 mod sync;
+mod ui;
 mod undo;
 mod watch;
 

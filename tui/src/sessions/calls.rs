@@ -4,7 +4,10 @@ use recant_shared::chunk::{Statement, StatementChunk};
 use recant_shared::session::{Call, Command};
 use recant_shared::text::grouped;
 
+use super::words;
 use crate::store::{self, Cached, Store};
+
+pub const UNAVAILABLE: &str = "(its text has expired, or is not fetched yet)";
 
 pub struct SentCall {
     pub call: Call,
@@ -22,11 +25,17 @@ pub fn read(store: &Store, position: u64) -> store::Result<Vec<SentCall>> {
     Ok(batch.calls.into_iter().map(|call| SentCall { call, statement: statements.next() }).collect())
 }
 
+/// A statement's bound values and its error, a line each.
+pub fn particulars(statement: &Statement) -> impl Iterator<Item = String> {
+    let values = (1..)
+        .zip(&statement.parameters)
+        .map(|(number, value)| format!("${number} = {}", words::value(value)));
+    values.chain(statement.error.iter().map(|error| format!("ERROR: {error}")))
+}
+
 impl SentCall {
     pub fn sql(&self) -> &str {
-        self.statement
-            .as_ref()
-            .map_or("(its text has expired, or is not fetched yet)", |statement| &statement.sql)
+        self.statement.as_ref().map_or(UNAVAILABLE, |statement| &statement.sql)
     }
 
     /// `BEGIN, UPDATE 3, ERROR 23505`.

@@ -1,8 +1,10 @@
 //! Reads a transaction's row changes a page at a time, opening only the chunks that hold the page.
 
+use std::ops::Range;
+
 use recant_shared::chunk::{Change, Image, RowChunk, Shape, Value};
-use recant_shared::id::{RelationId, Xid};
-use recant_shared::session::{ChunkRef, TableName, Target, Transaction};
+use recant_shared::id::{Digest, RelationId, Xid};
+use recant_shared::session::{TableName, Transaction};
 use serde::Serialize;
 
 use crate::store::{self, Cached, Store};
@@ -36,21 +38,15 @@ pub struct Cell {
     pub was: Option<Value>,
 }
 
-/// Which of a transaction's changes to read.
+/// Which of a transaction's tables to read, and how much of each value.
 #[derive(Clone, Copy, Debug)]
 pub struct Window {
     pub relation: Option<RelationId>,
-    pub offset: u64,
-    pub limit: usize,
     /// Values are cut to this many bytes, so that a page of huge rows stays small.
     pub value_bytes: usize,
 }
 
 impl RowChange {
-    pub fn target(&self) -> Target {
-        Target::Row { xid: self.xid, relation: self.relation, change: self.number }
-    }
-
     fn new(chunk: &RowChunk, number: u64, change: &Change, value_bytes: usize) -> Self {
         let shape = shape_of(chunk, change.latest());
         let cut = |value: &Value| {
@@ -106,39 +102,82 @@ pub fn count(transaction: &Transaction, relation: Option<RelationId>) -> u64 {
     tables.map(|table| table.rows()).sum()
 }
 
+/// Reads the changes at `offsets`, which count the window's rows from 0 and must ascend.
 pub fn read(
     store: &Store,
     transaction: &Transaction,
     window: Window,
+    offsets: impl IntoIterator<Item = u64>,
 ) -> store::Result<Cached<Vec<RowChange>>> {
-    let wanted = |relation| window.relation.is_none_or(|wanted| wanted == relation);
-    let held_by = |chunk: &ChunkRef| -> u64 {
-        let counts = transaction.tables.iter().zip(&chunk.rows).filter(|(table, _)| wanted(table.relation));
-        counts.map(|(_, &rows)| u64::from(rows)).sum()
-    };
-    let (mut skip, mut page) = (window.offset, Vec::new());
-    for reference in &transaction.chunks {
-        if page.len() == window.limit {
-            break;
-        }
-        if let Some(rest) = skip.checked_sub(held_by(reference)) {
-            skip = rest;
+    let (mut offsets, mut page) = (offsets.into_iter().peekable(), Vec::new());
+    for (digest, held) in spans(transaction, window.relation) {
+        if !offsets.peek().is_some_and(|offset| held.contains(offset)) {
             continue;
         }
-        let chunk: RowChunk = match store.chunk(reference.digest)? {
+        let chunk: RowChunk = match store.chunk(digest)? {
             Cached::Here(chunk) => chunk,
             absent => return Ok(absent.map(|_| page)),
         };
-        let changes = (chunk.first..)
-            .zip(&chunk.changes)
-            .filter(|(_, change)| wanted(shape_of(&chunk, change.latest()).relation))
-            .skip(std::mem::take(&mut skip) as usize)
-            .take(window.limit - page.len());
-        page.extend(
-            changes.map(|(number, change)| RowChange::new(&chunk, number, change, window.value_bytes)),
-        );
+        for (offset, (number, change)) in held.zip(changes(&chunk, window.relation)) {
+            if offsets.next_if_eq(&offset).is_some() {
+                page.push(RowChange::new(&chunk, number, change, window.value_bytes));
+            }
+        }
     }
     Ok(Cached::Here(page))
+}
+
+/// Where a change is among the rows searched, and within its transaction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Found {
+    pub offset: u64,
+    pub number: u64,
+}
+
+/// The changes with a value, before or after, that holds `lowercase`.
+pub fn search(
+    store: &Store,
+    transaction: &Transaction,
+    relation: Option<RelationId>,
+    lowercase: &str,
+) -> store::Result<Cached<Vec<Found>>> {
+    let mut found = Vec::new();
+    for (digest, held) in spans(transaction, relation) {
+        let chunk: RowChunk = match store.chunk(digest)? {
+            Cached::Here(chunk) => chunk,
+            absent => return Ok(absent.map(|_| found)),
+        };
+        for (offset, (number, change)) in held.zip(changes(&chunk, relation)) {
+            let mut values =
+                change.before().into_iter().chain(change.after()).flat_map(|image| &image.values);
+            if values.any(|value| value.as_ref().is_some_and(|text| text.to_lowercase().contains(lowercase)))
+            {
+                found.push(Found { offset, number });
+            }
+        }
+    }
+    Ok(Cached::Here(found))
+}
+
+/// Each chunk with rows of the table, and the offsets of those rows.
+fn spans(
+    transaction: &Transaction,
+    relation: Option<RelationId>,
+) -> impl Iterator<Item = (Digest, Range<u64>)> {
+    let spans = transaction.chunks.iter().scan(0, move |end, chunk| {
+        let counts = transaction.tables.iter().zip(&chunk.rows);
+        let counts = counts.filter(|(table, _)| relation.is_none_or(|wanted| wanted == table.relation));
+        let start = *end;
+        *end += counts.map(|(_, &rows)| u64::from(rows)).sum::<u64>();
+        Some((chunk.digest, start..*end))
+    });
+    spans.filter(|(_, held)| !held.is_empty())
+}
+
+fn changes(chunk: &RowChunk, relation: Option<RelationId>) -> impl Iterator<Item = (u64, &Change)> {
+    (chunk.first..).zip(&chunk.changes).filter(move |(_, change)| {
+        relation.is_none_or(|wanted| wanted == shape_of(chunk, change.latest()).relation)
+    })
 }
 
 fn shape_of<'a>(chunk: &'a RowChunk, image: &Image) -> &'a Shape {

@@ -91,21 +91,38 @@ pub fn time(at: Timestamp, zone: &TimeZone, format: &str) -> String {
     zone.to_datetime(at).strftime(format).to_string()
 }
 
-/// What another writer goes by: its application, or failing that its role.
-pub fn name(member: &Member) -> Option<&str> {
-    member.application.as_deref().filter(|name| !name.is_empty()).or(member.role.as_deref())
+/// Tells writers apart. The agent is one writer; others go by application, or failing that role.
+pub fn identity(member: &Member) -> (Writer, Option<&str>) {
+    let name = member.application.as_deref().filter(|name| !name.is_empty()).or(member.role.as_deref());
+    (member.writer, name.filter(|_| member.writer == Writer::Other))
 }
 
 /// `agent`, `other: web`, `unknown`, or `others` for a mixed run.
-pub fn writer<'a>(mut members: impl Iterator<Item = &'a Member>) -> String {
-    let Some(first) = members.next() else { return String::new() };
-    match (first.writer, name(first)) {
-        _ if members.any(|other| (other.writer, name(other)) != (first.writer, name(first))) => {
-            "others".to_owned()
-        }
-        (Writer::Other, Some(name)) => format!("other: {name}"),
-        (writer, _) => writer.to_string(),
+pub fn writer<'a>(members: impl Iterator<Item = &'a Member>) -> String {
+    let mut identities = members.map(identity);
+    match identities.next() {
+        Some(first) if identities.any(|other| other != first) => "others".to_owned(),
+        Some((writer, Some(name))) => format!("{writer}: {name}"),
+        Some((writer, None)) => writer.to_string(),
+        None => String::new(),
     }
+}
+
+/// `Transaction 731 by agent, role app, psql, connection 4100`.
+pub fn origin(member: &Member) -> String {
+    let parts = [
+        Some(format!("Transaction {} by {}", member.xid, member.writer)),
+        member.role.as_ref().map(|role| format!("role {role}")),
+        member.application.as_deref().filter(|name| !name.is_empty()).map(str::to_owned),
+        member.connection.map(|pid| format!("connection {pid}")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// Gives a clause its capital and its full stop.
+pub fn sentence(clause: &str) -> String {
+    let mut characters = clause.chars();
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).chain(['.']).collect()
 }
 
 /// `[x]` when an undo covers all, `[ ]` for none and `[-]` for some.

@@ -22,6 +22,8 @@ pub struct Status {
     pub pending: u64,
     /// Decisions that the server will never log.
     pub rejected: u64,
+    /// Changes whenever chunks arrive.
+    pub newest_bundle: Option<u64>,
     pub synced_at: Option<Timestamp>,
     /// A failed verification. It stays until a sync succeeds.
     pub alarm: Option<Problem>,
@@ -60,7 +62,7 @@ impl Store {
     pub fn status(&self) -> Result<Status> {
         let sql = "SELECT (SELECT coalesce(max(position) + 1, 0) FROM entries), (SELECT count(*) FROM unknown),
                           (SELECT count(*) - count(rejected) FROM outbox), (SELECT count(rejected) FROM outbox),
-                          synced_at, alarm
+                          synced_at, alarm, (SELECT max(id) FROM bundles)
                    FROM state";
         self.one(sql, [], |row| {
             Ok(Status {
@@ -70,6 +72,7 @@ impl Store {
                 rejected: row.number(3)?,
                 synced_at: row.maybe_json(4)?,
                 alarm: row.maybe_json(5)?,
+                newest_bundle: row.maybe_number(6)?,
             })
         })
     }

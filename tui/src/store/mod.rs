@@ -24,7 +24,7 @@ pub use reviews::{Review, Reviews, Standing};
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 pub use summary::{State, Summary, Undone};
-pub use transactions::{CallBatch, Member, StatementRef};
+pub use transactions::{Member, StatementRef};
 
 use crate::home::{Home, io_problem};
 
@@ -54,11 +54,6 @@ impl Store {
         let store = Self { db, cache: cache::Cache::open(home)? };
         store.renew_if_outdated()?;
         Ok(store)
-    }
-
-    /// Changes whenever another connection commits.
-    pub fn version(&self) -> Result<i64> {
-        self.one("PRAGMA data_version", [], |row| row.get(0))
     }
 
     /// Runs several reads against one moment's contents.

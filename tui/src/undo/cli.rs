@@ -6,7 +6,6 @@ use std::process::ExitCode;
 use recant_shared::api::{NewUndo, UndoOptions, UndoReport, UndoState};
 use recant_shared::id::{Digest, SessionId, UndoId};
 use recant_shared::problem::{Code, Problem};
-use recant_shared::session::Gap;
 use recant_shared::text::{Shown, counted};
 use serde::Serialize;
 
@@ -185,9 +184,7 @@ impl Undoing<'_> {
             ));
         }
         let gaps = self.store.summary(self.session).ok()?.gaps;
-        let acceptable =
-            !self.options.accept_gaps && !gaps.is_empty() && gaps.iter().all(Gap::can_be_accepted);
-        (acceptable && report.refusal.as_ref()?.code == Code::Incomplete).then(|| {
+        ops::can_accept(report, self.options, &gaps).then(|| {
             format!("To leave those tables as they are and undo the rest: recant undo {id} --accept-gaps")
         })
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use recant_shared::api::{NewUndo, UndoOptions, UndoReport, UndoState};
 use recant_shared::id::{Digest, SessionId, UndoId};
 use recant_shared::problem::{Code, Problem};
+use recant_shared::session::Gap;
 
 use crate::remote::Remote;
 use crate::sessions::{Detail, words};
@@ -114,4 +115,13 @@ pub fn changed_nothing(problem: Problem) -> Problem {
 pub fn can_skip(report: &UndoReport, options: UndoOptions) -> bool {
     let refused_for = report.refusal.as_ref().map(|refusal| refusal.code);
     refused_for == Some(Code::Conflict) && report.conflict_count > 0 && !options.skip_conflicts
+}
+
+/// Whether accepting the session's gaps is a way past this report's refusal.
+pub fn can_accept(report: &UndoReport, options: UndoOptions, gaps: &[Gap]) -> bool {
+    let refused_for = report.refusal.as_ref().map(|refusal| refusal.code);
+    refused_for == Some(Code::Incomplete)
+        && !options.accept_gaps
+        && !gaps.is_empty()
+        && gaps.iter().all(Gap::can_be_accepted)
 }

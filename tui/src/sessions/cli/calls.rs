@@ -31,14 +31,9 @@ pub fn calls(context: &Context, store: &Store, session: SessionId) -> Result<(),
                     Shown::line(&sent.outcome())
                 )?;
                 sent.sql().trim().lines().try_for_each(|line| writeln!(out, "    {}", Shown::block(line)))?;
-                let Some(statement) = &sent.statement else { continue };
-                for (number, value) in (1..).zip(&statement.parameters) {
-                    writeln!(out, "    ${number} = {}", Shown::line(&words::value(value)))?;
+                for line in sent.statement.iter().flat_map(calls::particulars) {
+                    writeln!(out, "    {}", Shown::line(&line))?;
                 }
-                statement
-                    .error
-                    .iter()
-                    .try_for_each(|error| writeln!(out, "    ERROR: {}", Shown::line(error)))?;
             }
         }
         Ok(())

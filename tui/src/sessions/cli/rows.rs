@@ -1,6 +1,7 @@
 //! `session rows`.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use recant_shared::chunk::Value;
 use recant_shared::id::{RelationId, Xid};
@@ -67,8 +68,9 @@ pub fn rows(context: &Context, store: &Store, detail: &Detail, args: &Args) -> R
     let (mut total, mut page) = (0, Vec::new());
     for member in members {
         let transaction = store.transaction(member.position)?;
-        let (offset, limit) = (args.offset.saturating_sub(total), usize::from(args.limit) - page.len());
-        page.extend(fetching(context, store, &transaction, Window { relation, offset, limit, value_bytes })?);
+        let offset = args.offset.saturating_sub(total);
+        let offsets = offset..offset.saturating_add(u64::from(args.limit) - page.len() as u64);
+        page.extend(fetching(context, store, &transaction, Window { relation, value_bytes }, offsets)?);
         total += rows::count(&transaction, relation);
     }
 
@@ -120,8 +122,11 @@ pub fn table_of(
         _ if row >= member.rows => Err(absent()),
         [only] => Ok(only.relation),
         _ => {
-            let window = Window { relation: None, offset: row, limit: 1, value_bytes: 0 };
-            fetching(context, store, &transaction, window)?.first().map(|row| row.relation).ok_or_else(absent)
+            let window = Window { relation: None, value_bytes: 0 };
+            fetching(context, store, &transaction, window, row..row + 1)?
+                .first()
+                .map(|row| row.relation)
+                .ok_or_else(absent)
         }
     }
 }
@@ -132,9 +137,10 @@ fn fetching(
     store: &Store,
     transaction: &Transaction,
     window: Window,
+    offsets: Range<u64>,
 ) -> Result<Vec<RowChange>, Problem> {
     for _ in 0..=transaction.chunks.len() {
-        match rows::read(store, transaction, window)? {
+        match rows::read(store, transaction, window, offsets.clone())? {
             Cached::Here(rows) => return Ok(rows),
             Cached::Missing(digest) => {
                 sync::fetch_chunk(store, &context.remote()?, digest).map_err(|problem| Problem {

@@ -1,0 +1,147 @@
+//! Puts around a screen what is always there: the state of sync above, and the keys below.
+
+use jiff::Timestamp;
+use ratatui::text::Line;
+use recant_shared::problem::Code;
+use recant_shared::text::{counted, grouped};
+
+use super::state::{App, Purpose};
+use crate::screens::padded;
+use crate::ui::keys::{self, Binding, Command};
+use crate::ui::{ALARM, PLAIN, QUIET, Row, STRONG, Size, line, rule, wrapped};
+
+/// All that is on the terminal at one moment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Frame {
+    pub size: Size,
+    pub lines: Vec<Line<'static>>,
+    /// Where typing goes, as a column and a line.
+    pub caret: Option<(usize, usize)>,
+}
+
+impl App {
+    pub fn frame(&mut self, size @ Size { width, height }: Size, now: Timestamp) -> Frame {
+        self.poll();
+        let banners = self.banners(width);
+        self.body = Size { width, height: height.saturating_sub(3 + banners.len()) };
+        self.load();
+
+        let top = Row::new(width).text(" recant  ", STRONG);
+        let style = if self.trouble.is_some() || self.status.rejected > 0 { STRONG } else { QUIET };
+        let mut lines = vec![top.split(&self.screen.title(), PLAIN, &self.sync_state(now), style)];
+        lines.extend(banners);
+        lines.extend(self.screen.view(self.body, &self.zone));
+
+        let mut bottom = self.flash_lines(width);
+        let caret = self.prompt_line(width).map(|(line, column)| {
+            bottom.push(line);
+            column.map(|column| (column, height.saturating_sub(2)))
+        });
+        if bottom.is_empty() {
+            bottom.push(rule(width));
+        }
+        bottom.push(self.footer(width));
+        let mut lines = padded(lines, height.saturating_sub(bottom.len()));
+        lines.extend(bottom);
+        Frame { size, lines, caret: caret.flatten() }
+    }
+
+    fn sync_state(&self, now: Timestamp) -> String {
+        // Coarse, so that an idle screen has nothing to redraw.
+        let age = match self.status.synced_at.map(|at| now.duration_since(at).as_secs()) {
+            None => "never synced".to_owned(),
+            Some(..60) if self.trouble.is_some() => "synced <1m ago".to_owned(),
+            Some(..60) => "synced just now".to_owned(),
+            Some(seconds @ ..3600) => format!("synced {}m ago", seconds / 60),
+            Some(seconds @ ..172_800) => format!("synced {}h ago", seconds / 3600),
+            Some(seconds) => format!("synced {}d ago", seconds / 86_400),
+        };
+        let trouble = match self.trouble.as_ref().map(|problem| problem.code) {
+            None => "",
+            Some(Code::ServerUnreachable) => "offline, ",
+            Some(_) => "sync failing, ",
+        };
+        let rejected = if self.status.rejected > 0 {
+            format!(", {} rejected", self.status.rejected)
+        } else {
+            String::new()
+        };
+        format!("{trouble}{age}, {} pending{rejected}", self.status.pending)
+    }
+
+    fn banners(&self, width: usize) -> Vec<Line<'static>> {
+        let mut lines = match (&self.status.alarm, &self.trouble) {
+            (Some(alarm), _) => wrapped(&format!("VERIFICATION FAILED. {alarm}"), width, ALARM),
+            (None, Some(problem)) if problem.code != Code::ServerUnreachable => {
+                vec![line(&problem.message, width, ALARM)]
+            }
+            (None, _) => vec![],
+        };
+        if self.status.unknown > 0 {
+            let records = counted(self.status.unknown, "record");
+            lines.push(line(
+                &format!("The log holds {records} that only a newer Recant can show."),
+                width,
+                STRONG,
+            ));
+        }
+        lines
+    }
+
+    fn flash_lines(&self, width: usize) -> Vec<Line<'static>> {
+        match &self.flash {
+            None => vec![],
+            Some(Ok(text)) => wrapped(text, width, STRONG),
+            Some(Err(problem)) => {
+                let hint = problem.hint.iter().flat_map(|hint| wrapped(hint, width, PLAIN));
+                wrapped(&problem.message, width, ALARM).into_iter().chain(hint).collect()
+            }
+        }
+    }
+
+    /// The prompt with its caret's column, or the filter in force.
+    fn prompt_line(&mut self, width: usize) -> Option<(Line<'static>, Option<usize>)> {
+        let noting = matches!(self.prompt, Some((_, Purpose::Note(_))));
+        let filter = self.screen.filter().filter(|filter| !filter.text.is_empty() && !noting);
+        let count = match filter.as_ref().map(|filter| filter.count) {
+            Some(Some((found, of))) => format!("{} of {} match", grouped(found as u64), grouped(of as u64)),
+            Some(None) if self.prompt.is_some() => "Enter searches".to_owned(),
+            _ => String::new(),
+        };
+        let (text, column) = match &self.prompt {
+            Some((prompt, _)) => {
+                let (text, column) = prompt.view(width.saturating_sub(count.len() + 2));
+                (text, Some(column))
+            }
+            None => (format!(" /{}", filter?.text), None),
+        };
+        Some((Row::new(width).split(&text, PLAIN, &count, QUIET), column))
+    }
+
+    /// As many actions as fit, in the table's order, and always help.
+    fn footer(&self, width: usize) -> Line<'static> {
+        if self.prompt.is_some() {
+            return line("enter done   esc cancel", width, QUIET);
+        }
+        let hint = |binding: &Binding| {
+            let label = self.screen.label(binding.command).unwrap_or_else(|| binding.label.to_owned());
+            let key = self.keymap.keys(binding).first().copied().filter(|_| !label.is_empty())?;
+            Some((binding.command, key, label))
+        };
+        let (help, mut hints): (Vec<_>, Vec<_>) = keys::bindings(self.screen.place())
+            .filter_map(hint)
+            .partition(|(command, ..)| *command == Command::Help);
+        let columns = |(_, key, label): &(Command, &str, String)| key.len() + label.len() + 4;
+        let mut used = help.iter().map(columns).sum::<usize>();
+        hints.retain(|hint| {
+            used += columns(hint);
+            used <= width + 2
+        });
+        let row = hints.iter().chain(&help).fold(Row::new(width).gap(1), |row, (command, key, label)| {
+            let (key_style, label_style) =
+                if self.screen.why_not(*command).is_some() { (QUIET, QUIET) } else { (STRONG, PLAIN) };
+            row.text(key, key_style).gap(1).text(label, label_style).gap(3)
+        });
+        row.end(false)
+    }
+}

@@ -1,0 +1,112 @@
+//! The terminal UI's loop. It alone touches the terminal and starts threads.
+
+mod frame;
+mod state;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod worker;
+
+use std::io::{self, IsTerminal};
+use std::sync::mpsc::{self, Sender};
+use std::time::{Duration, Instant};
+
+use crossterm::event::{Event, KeyCode, KeyEventKind, KeyModifiers};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use recant_shared::id::SessionId;
+use recant_shared::problem::{Code, Problem};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use signal_hook::iterator::Signals;
+use signal_hook::low_level::emulate_default_handler;
+
+use self::state::App;
+use self::terminal::Terminal;
+use self::worker::Worker;
+use crate::context::Context;
+use crate::home::io_problem;
+use crate::screens::Reply;
+use crate::ui::keys::Keymap;
+
+/// How often to look for changes that another process made to the store.
+const TICK: Duration = Duration::from_secs(1);
+/// Keys closer together than this were pasted or replayed, not typed.
+const FASTEST_TYPING: Duration = Duration::from_millis(15);
+
+enum Message {
+    /// With whether it came long enough after the one before to have been typed.
+    Input(Event, bool),
+    Signal(i32),
+    Reply(Box<Reply>),
+}
+
+pub fn run(context: &Context, session: Option<SessionId>) -> Result<(), Problem> {
+    if context.console.json || !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        return Err(Problem::new(Code::Usage, "The review screen needs a terminal, and has no JSON.")
+            .hint("Use `recant session list` and `recant session show last`, or see `recant --help`."));
+    }
+    let keymap = context.home.read(Keymap::FILE)?.map(|json| Keymap::parse(&json)).transpose()?;
+    let mut app = App::new(context.store()?, keymap.unwrap_or_default(), TimeZone::system(), session)?;
+    let ended = attend(context, &mut app).map_err(|error| io_problem("use the terminal", &error));
+    let unanswered = app.undo_in_flight().map(|id| {
+        Problem::new(Code::OutcomeUnknown, "An undo was still running.")
+            .hint(format!("Ask how it ended: recant undo --status {id}"))
+    });
+    if let Some(problem) = unanswered {
+        return Err(problem);
+    }
+    ended?
+        .map_or(Ok(()), |signal| emulate_default_handler(signal).map_err(|error| io_problem("stop", &error)))
+}
+
+/// Runs until the reviewer quits or a signal, which it gives, ends it. The terminal is then as before.
+fn attend(context: &Context, app: &mut App) -> io::Result<Option<i32>> {
+    let (sender, messages) = mpsc::channel();
+    forward_signals(sender.clone())?;
+    let mut terminal = Terminal::enter(context.console.colors(&io::stdout()))?;
+    forward_input(sender.clone());
+    let worker = Worker::start(context.home.clone(), sender);
+    while !app.has_quit() {
+        terminal.draw(app.frame(terminal.size()?, Timestamp::now()))?;
+        app.take_requests().into_iter().for_each(|request| worker.send(request));
+        // Everything that has arrived is handled before the next drawing.
+        for message in messages.recv_timeout(TICK).into_iter().chain(messages.try_iter()) {
+            match message {
+                Message::Input(Event::Key(key), _)
+                    if key.modifiers == KeyModifiers::CONTROL && key.code == KeyCode::Char('z') =>
+                {
+                    terminal.suspend()?;
+                }
+                Message::Input(Event::Key(key), typed) if key.kind == KeyEventKind::Press => {
+                    app.press(key, typed)
+                }
+                Message::Input(Event::Paste(text), _) => app.paste(&text),
+                Message::Input(..) => {}
+                Message::Signal(SIGTSTP) => terminal.suspend()?,
+                Message::Signal(SIGCONT) => terminal.resume()?,
+                Message::Signal(signal) => return Ok(Some(signal)),
+                Message::Reply(reply) => app.hear(&reply),
+            }
+        }
+    }
+    Ok(None)
+}
+
+fn forward_signals(sender: Sender<Message>) -> io::Result<()> {
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT])?;
+    std::thread::spawn(move || {
+        signals.forever().try_for_each(|signal| sender.send(Message::Signal(signal)).ok())
+    });
+    Ok(())
+}
+
+fn forward_input(sender: Sender<Message>) {
+    std::thread::spawn(move || {
+        let mut previous = Instant::now();
+        while let Ok(event) = crossterm::event::read() {
+            let typed = std::mem::replace(&mut previous, Instant::now()).elapsed() >= FASTEST_TYPING;
+            sender.send(Message::Input(event, typed)).ok()?;
+        }
+        sender.send(Message::Signal(SIGHUP)).ok()
+    });
+}

@@ -1,0 +1,271 @@
+//! The stack of screens, and what keys and replies do to it. It reads and writes only the store.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use recant_shared::id::{Digest, SessionId, UndoId};
+use recant_shared::problem::{Code, Problem};
+use recant_shared::session::Action;
+
+use crate::screens::help::Help;
+use crate::screens::{self, Effect, Reply, Request, Route, Screen};
+use crate::sessions::words::sentence;
+use crate::store::{self, Status, Store};
+use crate::ui::keys::{Command, Keymap, Place};
+use crate::ui::{Prompt, Size, Typed};
+
+pub struct App {
+    store: Store,
+    pub(super) keymap: Keymap,
+    pub(super) zone: TimeZone,
+    pub(super) screen: Box<dyn Screen>,
+    beneath: Vec<Box<dyn Screen>>,
+    pub(super) prompt: Option<(Prompt, Purpose)>,
+    /// What the last key did. The next key clears it.
+    pub(super) flash: Option<Result<String, Problem>>,
+    pub(super) status: Status,
+    /// Why the last sync failed.
+    pub(super) trouble: Option<Problem>,
+    /// The room that the screen had when last drawn.
+    pub(super) body: Size,
+    stale: bool,
+    requests: Vec<Request>,
+    /// The chunk last asked for, so that it is asked for once.
+    fetching: Option<Digest>,
+    undoing: Option<UndoId>,
+    sync_awaited: bool,
+    /// Whether the last key was typed rather than pasted.
+    typed: bool,
+    quit: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Filter,
+    Note(SessionId),
+}
+
+impl App {
+    pub fn new(
+        store: Store,
+        keymap: Keymap,
+        zone: TimeZone,
+        session: Option<SessionId>,
+    ) -> store::Result<Self> {
+        let mut app = Self {
+            screen: screens::open(Route::Sessions, &store)?.0,
+            status: store.status()?,
+            store,
+            keymap,
+            zone,
+            beneath: vec![],
+            prompt: None,
+            flash: None,
+            trouble: None,
+            body: Size::default(),
+            stale: true,
+            requests: vec![],
+            fetching: None,
+            undoing: None,
+            sync_awaited: false,
+            typed: false,
+            quit: false,
+        };
+        if let Some(session) = session {
+            app.perform(Effect::Open(Route::Session(session)))?;
+        }
+        Ok(app)
+    }
+
+    pub fn has_quit(&self) -> bool {
+        self.quit
+    }
+
+    pub fn undo_in_flight(&self) -> Option<UndoId> {
+        self.undoing
+    }
+
+    pub fn take_requests(&mut self) -> Vec<Request> {
+        std::mem::take(&mut self.requests)
+    }
+
+    /// `typed` is false for a key that came on the heels of another, as pasted ones do.
+    pub fn press(&mut self, key: KeyEvent, typed: bool) {
+        (self.flash, self.typed) = (None, typed);
+        let outcome = match self.keymap.command(self.screen.place(), key) {
+            _ if self.prompt.is_some() => self.type_in(key),
+            _ if (key.code, key.modifiers) == (KeyCode::Char('c'), KeyModifiers::CONTROL) => {
+                self.quit = true;
+                Ok(())
+            }
+            Some(command) => self.run(command),
+            None => Ok(()),
+        };
+        self.report(outcome);
+    }
+
+    /// Pasted text only ever goes into a prompt.
+    pub fn paste(&mut self, text: &str) {
+        if let Some((prompt, _)) = &mut self.prompt {
+            prompt.paste(text);
+            self.update_filter();
+        }
+    }
+
+    pub fn hear(&mut self, reply: &Reply) {
+        self.beneath.iter_mut().chain([&mut self.screen]).for_each(|screen| screen.hear(reply));
+        match reply {
+            Reply::Synced(outcome) => {
+                if self.trouble.is_some() && outcome.is_ok() {
+                    self.fetching = None;
+                }
+                self.trouble = outcome.clone().err();
+                if std::mem::take(&mut self.sync_awaited) {
+                    self.flash = Some(outcome.clone().map(|()| "Synced.".to_owned()));
+                }
+            }
+            // An unknown outcome is said again on the way out, where it stays on the screen.
+            Reply::Applied(Err(problem)) if problem.code == Code::OutcomeUnknown => {}
+            Reply::Applied(_) => self.undoing = None,
+            Reply::Chunk(..) | Reply::Preview(..) => {}
+        }
+    }
+
+    /// Brings the status up to date, and notes whether the screen must be read afresh.
+    pub(super) fn poll(&mut self) {
+        let outcome = self.store.status().map(|status| {
+            let contents =
+                |status: &Status| (status.entries, status.pending, status.rejected, status.newest_bundle);
+            self.stale |= contents(&status) != contents(&self.status);
+            self.status = status;
+        });
+        self.report(outcome);
+    }
+
+    pub(super) fn load(&mut self) {
+        let outcome = self.screen.load(&self.store, self.body, std::mem::take(&mut self.stale));
+        self.report(outcome);
+        if self.screen.missing() != self.fetching {
+            self.fetching = self.screen.missing();
+            self.requests.extend(self.fetching.map(Request::Chunk));
+        }
+    }
+
+    fn say(&mut self, text: &str) {
+        self.flash = Some(Ok(text.to_owned()));
+    }
+
+    fn report(&mut self, outcome: store::Result<()>) {
+        if let Err(error) = outcome {
+            self.flash = Some(Err(error.into()));
+        }
+    }
+
+    fn run(&mut self, command: Command) -> store::Result<()> {
+        // Keys may outrun drawing. An action must still see what the keys before it did.
+        if self.stale || !command.is_movement() {
+            self.load();
+        }
+        let filter = self.screen.filter().map(|filter| filter.text.clone()).unwrap_or_default();
+        match (command, self.screen.why_not(command)) {
+            (_, Some(why)) => self.say(why),
+            (Command::Choose, _) if !self.typed => {
+                self.say("That came too fast to be typed, so it was ignored.")
+            }
+            (Command::Quit, _) => self.quit = true,
+            (Command::Help, _) if self.screen.place() == Place::Help => self.close(),
+            (Command::Help, _) => self.push(Box::new(Help::on(&*self.screen, &self.keymap))),
+            (Command::Sync, _) => {
+                (self.sync_awaited, self.fetching) = (true, None);
+                self.requests.push(Request::Sync);
+                self.say("Syncing…");
+            }
+            (Command::Filter, _) => {
+                self.prompt = Some((Prompt::new("/", &filter), Purpose::Filter));
+                self.update_filter();
+            }
+            (Command::Back, _) if !filter.is_empty() => {
+                self.screen.filter().into_iter().for_each(|filter| filter.text.clear())
+            }
+            _ => return self.screen.update(command).map_or(Ok(()), |effect| self.perform(effect)),
+        }
+        Ok(())
+    }
+
+    fn perform(&mut self, effect: Effect) -> store::Result<()> {
+        match effect {
+            Effect::Open(route) => {
+                let (screen, request) = screens::open(route, &self.store)?;
+                self.push(screen);
+                self.requests.extend(request);
+            }
+            Effect::Close => self.close(),
+            Effect::Run(command) => {
+                self.close();
+                return self.run(command);
+            }
+            Effect::Decide { session, action, seen, said } => {
+                self.store.decide(session, action, seen, Timestamp::now())?;
+                self.requests.push(Request::Sync);
+                self.stale = true;
+                self.say(&sentence(&said));
+            }
+            Effect::AskNote(session) => {
+                self.prompt = Some((Prompt::new("Note: ", ""), Purpose::Note(session)))
+            }
+            Effect::DiscardRejected(session) => self.store.discard_rejected(Some(session))?,
+            Effect::Request(request) => {
+                if let Request::Apply(_, undo) = &request {
+                    self.undoing = Some(undo.id);
+                }
+                self.requests.push(request);
+            }
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, screen: Box<dyn Screen>) {
+        self.beneath.push(std::mem::replace(&mut self.screen, screen));
+        self.stale = true;
+    }
+
+    fn close(&mut self) {
+        if let Some(screen) = self.beneath.pop() {
+            (self.screen, self.stale) = (screen, true);
+        }
+    }
+
+    fn type_in(&mut self, key: KeyEvent) -> store::Result<()> {
+        let Some((prompt, purpose)) = &mut self.prompt else { return Ok(()) };
+        match (prompt.press(key), *purpose) {
+            (Typed::More, _) => {}
+            (Typed::Cancelled, purpose) => {
+                self.prompt = None;
+                self.screen
+                    .filter()
+                    .filter(|_| purpose == Purpose::Filter)
+                    .into_iter()
+                    .for_each(|filter| filter.text.clear());
+            }
+            (Typed::Done, Purpose::Note(session)) if !prompt.text().trim().is_empty() => {
+                // If this fails, the prompt stays open with the text in it.
+                let (action, said) =
+                    (Action::Note { text: prompt.text().to_owned() }, "added the note".to_owned());
+                self.perform(Effect::Decide { session, action, seen: self.status.entries, said })?;
+                self.prompt = None;
+            }
+            (Typed::Done, _) => self.prompt = None,
+        }
+        self.update_filter();
+        Ok(())
+    }
+
+    fn update_filter(&mut self) {
+        let Some(filter) = self.screen.filter() else { return };
+        let typing = self.prompt.as_ref().filter(|(_, purpose)| *purpose == Purpose::Filter);
+        filter.typing = typing.is_some();
+        if let Some((prompt, _)) = typing {
+            prompt.text().clone_into(&mut filter.text);
+        }
+    }
+}

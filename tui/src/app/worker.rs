@@ -1,0 +1,96 @@
+//! Talks to the server, so that the screen never waits on the network.
+
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::Duration;
+
+use recant_shared::api::{UndoOptions, UndoReport};
+use recant_shared::id::SessionId;
+use recant_shared::problem::Problem;
+
+use super::Message;
+use crate::home::Home;
+use crate::remote::Remote;
+use crate::screens::{Reply, Request};
+use crate::store::Store;
+use crate::sync::{self, Fetch};
+use crate::undo::ops;
+
+const SYNC_INTERVAL: Duration = Duration::from_secs(2);
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
+
+pub struct Worker {
+    home: Home,
+    replies: Sender<Message>,
+    wake: Sender<()>,
+}
+
+impl Worker {
+    pub fn start(home: Home, replies: Sender<Message>) -> Self {
+        let (wake, wakings) = mpsc::channel();
+        let worker = Self { home: home.clone(), replies: replies.clone(), wake };
+        thread::spawn(move || keep_in_sync(&home, &wakings, &replies));
+        worker
+    }
+
+    /// Each request has its own thread, so that a slow preview or a long sync holds up nothing else.
+    pub fn send(&self, request: Request) {
+        let (home, replies, wake) = (self.home.clone(), self.replies.clone(), self.wake.clone());
+        thread::spawn(move || {
+            let reply = match request {
+                Request::Sync => return wake.send(()).ok(),
+                Request::Chunk(digest) => Reply::Chunk(
+                    digest,
+                    connect(&home).and_then(|(store, remote)| sync::fetch_chunk(&store, &remote, digest)),
+                ),
+                Request::Preview(session, options) => {
+                    Reply::Preview(session, options, preview(&home, session, options))
+                }
+                Request::Apply(session, undo) => {
+                    let outcome =
+                        Remote::signed_in(&home).and_then(|remote| ops::apply(&remote, session, &undo));
+                    wake.send(()).ok();
+                    Reply::Applied(outcome)
+                }
+            };
+            replies.send(Message::Reply(reply.into())).ok()
+        });
+    }
+}
+
+fn connect(home: &Home) -> Result<(Store, Remote), Problem> {
+    Ok((Store::open(home)?, Remote::signed_in(home)?))
+}
+
+fn preview(home: &Home, session: SessionId, options: UndoOptions) -> Result<(UndoReport, u64), Problem> {
+    let (store, remote) = connect(home)?;
+    sync::run(&store, &remote, Fetch::Agents)?;
+    let seen = store.status()?.entries;
+    let report = match ops::check_choices(&store, session) {
+        Ok(()) => ops::preview(&remote, session, options)?,
+        Err(problem) => ops::refusal(session, problem)?,
+    };
+    Ok((report, seen))
+}
+
+fn keep_in_sync(home: &Home, wakings: &Receiver<()>, replies: &Sender<Message>) {
+    let (mut connection, mut pause) = (connect(home), SYNC_INTERVAL);
+    loop {
+        let outcome = match &connection {
+            Ok((store, remote)) => sync::run(store, remote, Fetch::Agents),
+            Err(problem) => Err(problem.clone()),
+        };
+        let failed = outcome.is_err();
+        pause = if failed { (pause * 2).min(LONGEST_BACK_OFF) } else { SYNC_INTERVAL };
+        if replies.send(Message::Reply(Reply::Synced(outcome.map(drop)).into())).is_err()
+            || wakings.recv_timeout(pause) == Err(RecvTimeoutError::Disconnected)
+        {
+            return;
+        }
+        wakings.try_iter().count();
+        if failed {
+            // The server may have come back at another address.
+            connection = connect(home);
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Every session, with those that need attention first.
+
+use jiff::tz::TimeZone;
+use ratatui::text::Line;
+use recant_shared::text::{counted, grouped};
+
+use super::{Effect, Filter, Route, Screen, on_session, padded, why_no_undo};
+use crate::sessions::words;
+use crate::store::{self, Store, Summary};
+use crate::ui::keys::{Command, Place};
+use crate::ui::{ALARM, Cursor, PLAIN, QUIET, Row, Size, line, rule, wrapped};
+
+const FIRST_STEPS: &str = "No sessions yet. In another terminal:\n\n  \
+    recant up                  start a local server\n  \
+    recant db add NAME URL     add the database that your agent works on\n  \
+    recant watch -- COMMAND    run the agent\n\n\
+    To review on a team's server instead: recant login URL";
+const SUMMARY_LINES: usize = 4;
+
+#[derive(Default)]
+pub struct List {
+    sessions: Vec<Summary>,
+    shown: Vec<usize>,
+    seen: u64,
+    cursor: Cursor,
+    filter: Filter,
+}
+
+impl List {
+    fn selected(&self) -> Option<&Summary> {
+        self.shown.get(self.cursor.index).map(|&index| &self.sessions[index])
+    }
+}
+
+impl Screen for List {
+    fn place(&self) -> Place {
+        Place::Sessions
+    }
+
+    fn title(&self) -> String {
+        match self.sessions.iter().filter(|session| session.needs_attention).count() as u64 {
+            0 => "Sessions".to_owned(),
+            1 => "Sessions: 1 needs attention".to_owned(),
+            many => format!("Sessions: {} need attention", grouped(many)),
+        }
+    }
+
+    fn load(&mut self, store: &Store, size: Size, stale: bool) -> store::Result<()> {
+        let selected = self.selected().map(|session| session.id);
+        if stale {
+            (self.sessions, self.seen) =
+                store.snapshot(|| Ok((store.summaries()?, store.status()?.entries)))?;
+            self.sessions.sort_by_key(|session| !session.needs_attention);
+        }
+        if self.filter.take_change() || stale {
+            let matches = |&index: &usize| {
+                let session = &self.sessions[index];
+                let (state, verdict) = (words::standing(session).join(" "), words::verdict(session));
+                self.filter.matches(&format!(
+                    "{} {} on {} {state} {verdict}",
+                    session.id, session.agent, session.database
+                ))
+            };
+            self.shown = (0..self.sessions.len()).filter(matches).collect();
+            self.filter.count = Some((self.shown.len(), self.sessions.len()));
+            let same = self.shown.iter().position(|&index| Some(self.sessions[index].id) == selected);
+            self.cursor.index = same.unwrap_or(0);
+        }
+        self.cursor.fit(self.shown.len(), size.height.saturating_sub(2 + SUMMARY_LINES));
+        Ok(())
+    }
+
+    fn view(&self, Size { width, .. }: Size, zone: &TimeZone) -> Vec<Line<'static>> {
+        let mut lines = vec![rule(width)];
+        let Some(selected) = self.selected() else {
+            let empty = if self.sessions.is_empty() { FIRST_STEPS } else { "No session matches the filter." };
+            lines.extend(wrapped(empty, width, PLAIN));
+            return lines;
+        };
+        let spare = width.saturating_sub(80);
+        let (agent_columns, state_columns) = (16 + (spare / 2).min(24), 12 + (spare / 4).min(12));
+        let heading = Row::new(width).gap(3).cell("id", 7, QUIET).cell("opened", 13, QUIET);
+        let heading = heading.cell("agent", agent_columns, QUIET).cell("state", state_columns, QUIET);
+        lines.push(heading.text("verdict", QUIET).end(false));
+        lines.extend(self.cursor.visible(self.shown.len()).map(|place| {
+            let (session, is_selected) = (&self.sessions[self.shown[place]], place == self.cursor.index);
+            let (mark, style) = if session.needs_attention { ("! ", ALARM) } else { ("  ", PLAIN) };
+            Row::item(width, is_selected)
+                .text(mark, style)
+                .cell(&session.id.short(), 7, PLAIN)
+                .cell(&words::time(session.opened_at, zone, "%b %d %H:%M"), 13, PLAIN)
+                .cell(&format!("{} on {}", session.agent, session.database), agent_columns, PLAIN)
+                .cell(words::standing(session)[0], state_columns, PLAIN)
+                .text(&words::verdict(session), style)
+                .end(is_selected)
+        }));
+        let mut lines = padded(lines, 2 + self.cursor.height());
+        lines.push(rule(width));
+        let state = words::standing(selected).join(", ");
+        lines.push(line(&format!("{} on {}: {state}", selected.agent, selected.database), width, PLAIN));
+        lines.push(line(&words::sentence(&words::headline(selected)), width, PLAIN));
+        let extras = [
+            (selected.gaps.len() as u64, "gap", ""),
+            (selected.other_transactions, "transaction", " by other writers"),
+            (selected.note_count, "note", ""),
+            (selected.pending, "decision", " pending"),
+        ];
+        let extras = extras
+            .iter()
+            .filter(|(count, ..)| *count > 0)
+            .map(|(count, noun, rest)| counted(*count, noun) + rest);
+        lines.push(line(&extras.collect::<Vec<_>>().join(", "), width, QUIET));
+        lines
+    }
+
+    fn update(&mut self, command: Command) -> Option<Effect> {
+        self.cursor.go(command, self.shown.len());
+        match command {
+            Command::Open => Some(Effect::Open(Route::Session(self.selected()?.id))),
+            _ => on_session(command, self.selected()?, self.seen),
+        }
+    }
+
+    fn why_not(&self, command: Command) -> Option<&'static str> {
+        use Command::{Calls, Info, Note, Open, Reviewed, Undo};
+        match (command, self.selected()) {
+            (Open | Undo | Reviewed | Note | Info | Calls, None) => Some("There is no session to act on."),
+            (Undo, Some(session)) => why_no_undo(session),
+            _ => None,
+        }
+    }
+
+    fn label(&self, command: Command) -> Option<String> {
+        (command == Command::Back).then(String::new)
+    }
+
+    fn filter(&mut self) -> Option<&mut Filter> {
+        Some(&mut self.filter)
+    }
+}

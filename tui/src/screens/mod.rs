@@ -1,0 +1,174 @@
+//! The screens. `load` reads SQLite and nothing else; `update` and `view` do no I/O at all.
+
+mod document;
+mod grid;
+pub mod help;
+mod list;
+mod pager;
+mod rows;
+mod session;
+mod undo;
+
+pub use document::Document;
+use jiff::tz::TimeZone;
+use ratatui::text::Line;
+use recant_shared::api::{NewUndo, UndoOptions, UndoReport};
+use recant_shared::id::{Digest, SessionId};
+use recant_shared::problem::Problem;
+use recant_shared::session::{Action, Gap};
+
+use crate::store::{self, Member, State, Store, Summary};
+use crate::ui::Size;
+use crate::ui::keys::{Command, Place};
+
+pub trait Screen {
+    fn place(&self) -> Place;
+
+    fn title(&self) -> String;
+
+    /// Reads what is about to be shown. `stale` means that the store has changed since last time.
+    fn load(&mut self, store: &Store, size: Size, stale: bool) -> store::Result<()>;
+
+    fn view(&self, size: Size, zone: &TimeZone) -> Vec<Line<'static>>;
+
+    /// Only called with commands that [`Screen::why_not`] allows.
+    fn update(&mut self, command: Command) -> Option<Effect>;
+
+    fn why_not(&self, _command: Command) -> Option<&'static str> {
+        None
+    }
+
+    /// What the footer says in place of the action's usual label. An empty one hides it.
+    fn label(&self, _command: Command) -> Option<String> {
+        None
+    }
+
+    fn filter(&mut self) -> Option<&mut Filter> {
+        None
+    }
+
+    /// A chunk that the reviewer has opened, and that only the server has.
+    fn missing(&self) -> Option<Digest> {
+        None
+    }
+
+    fn hear(&mut self, _reply: &Reply) {}
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Route {
+    Sessions,
+    Session(SessionId),
+    Rows { session: SessionId, member: Member },
+    Text(Document),
+    Undo(SessionId),
+}
+
+pub enum Effect {
+    Open(Route),
+    Close,
+    /// Close, then run a command on the screen beneath.
+    Run(Command),
+    Decide {
+        session: SessionId,
+        action: Action,
+        seen: u64,
+        said: String,
+    },
+    AskNote(SessionId),
+    DiscardRejected(SessionId),
+    Request(Request),
+}
+
+/// Work for the server, done off the UI's thread.
+#[derive(Clone, Debug)]
+pub enum Request {
+    Sync,
+    Chunk(Digest),
+    Preview(SessionId, UndoOptions),
+    Apply(SessionId, NewUndo),
+}
+
+#[derive(Debug)]
+pub enum Reply {
+    Synced(Result<(), Problem>),
+    Chunk(Digest, Result<(), Problem>),
+    /// With how many log entries were held when it was asked for.
+    Preview(SessionId, UndoOptions, Result<(UndoReport, u64), Problem>),
+    Applied(Result<UndoReport, Problem>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub text: String,
+    pub typing: bool,
+    /// How many match, and of how many, once that is known.
+    pub count: Option<(usize, usize)>,
+    applied: Option<String>,
+}
+
+impl Filter {
+    fn needle(&self) -> String {
+        self.text.to_lowercase()
+    }
+
+    fn matches(&self, text: &str) -> bool {
+        self.text.is_empty() || text.to_lowercase().contains(&self.needle())
+    }
+
+    /// Whether the text differs from the last time this was asked.
+    fn take_change(&mut self) -> bool {
+        self.applied.replace(self.text.clone()).as_ref() != Some(&self.text)
+    }
+}
+
+/// Gives the screen, and what it needs from the server to begin.
+pub fn open(route: Route, store: &Store) -> store::Result<(Box<dyn Screen>, Option<Request>)> {
+    Ok(match route {
+        Route::Sessions => (Box::<list::List>::default(), None),
+        Route::Session(id) => (Box::new(session::Session::open(store, id)?), None),
+        Route::Rows { session, member } => (Box::new(rows::Rows::open(store, session, member)?), None),
+        Route::Text(document) => (Box::new(pager::Pager::new(document)), None),
+        Route::Undo(id) => {
+            let first = Request::Preview(id, UndoOptions::default());
+            (Box::new(undo::Undo::new(store.summary(id)?)), Some(first))
+        }
+    })
+}
+
+/// What can be told without asking the server.
+fn why_no_undo(summary: &Summary) -> Option<&'static str> {
+    if summary.state == State::Open {
+        Some("The session is still open. Seal the work so far with: recant session cut")
+    } else if summary.database_removed {
+        Some("Its database was removed from Recant.")
+    } else if !summary.gaps.iter().all(Gap::can_be_accepted) {
+        Some("The record is incomplete, so an undo could not be exact.")
+    } else {
+        None
+    }
+}
+
+/// The actions on a whole session, which the list and the session's own screen share.
+fn on_session(command: Command, summary: &Summary, seen: u64) -> Option<Effect> {
+    let session = summary.id;
+    Some(match command {
+        Command::Undo => Effect::Open(Route::Undo(session)),
+        Command::Calls => Effect::Open(Route::Text(Document::Calls(session))),
+        Command::Info => Effect::Open(Route::Text(Document::About(session))),
+        Command::Note => Effect::AskNote(session),
+        Command::Reviewed => {
+            let reviewed = !summary.reviewed || summary.open_conflicts > 0;
+            let said =
+                format!("marked {} as {}reviewed", session.short(), if reviewed { "" } else { "not " });
+            Effect::Decide { session, action: Action::Reviewed { reviewed }, seen, said }
+        }
+        _ => return None,
+    })
+}
+
+/// Fills or cuts `lines` to exactly `height`.
+pub fn padded(mut lines: Vec<Line<'static>>, height: usize) -> Vec<Line<'static>> {
+    lines.resize(height, Line::default());
+    lines
+}
