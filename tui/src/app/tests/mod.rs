@@ -1,0 +1,7 @@
+//! The UI on a real store, driven by keys, with no terminal and no server.
+
+mod history;
+mod reviewer;
+mod reviewing;
+mod robustness;
+mod undoing;
