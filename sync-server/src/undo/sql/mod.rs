@@ -14,12 +14,12 @@ use super::plan::Plan;
 /// The SQLSTATE with which an undo aborts itself when a check or a row count is off.
 pub const GUARD_FAILED: &str = "RC002";
 
-pub const GUARD: &str = "CREATE OR REPLACE FUNCTION pg_temp.expect(found bigint, wanted bigint, what text) RETURNS bigint LANGUAGE plpgsql AS $$
+pub const GUARD: &str = "CREATE OR REPLACE FUNCTION pg_temp.expect(counted bigint, wanted bigint, what text) RETURNS bigint LANGUAGE plpgsql AS $$
 BEGIN
-  IF found <> wanted THEN
-    RAISE EXCEPTION '%: found %, expected %', what, found, wanted USING ERRCODE = 'RC002';
+  IF counted <> wanted THEN
+    RAISE EXCEPTION '%: found %, expected %', what, counted, wanted USING ERRCODE = 'RC002';
   END IF;
-  RETURN found;
+  RETURN counted;
 END $$";
 
 /// Selects `(row_number, reason, writer)` for each step that cannot be taken.

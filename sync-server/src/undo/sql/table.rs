@@ -40,7 +40,7 @@ impl<'a> Staged<'a> {
 
     pub fn create(&self) -> String {
         format!(
-            "CREATE TABLE {} (row_number bigint, action text{}, place tid)",
+            "CREATE TEMP TABLE {} (row_number bigint, action text{}, place tid)",
             self.steps,
             self.column_list(" text")
         )
@@ -217,7 +217,7 @@ FROM {} s LEFT JOIN ONLY {} t ON {} WHERE s.action <> 'restore' AND (t.ctid IS N
         };
         if rewritten {
             let held = format!("pg_temp.held_{}", self.number);
-            let hold = format!("CREATE TABLE {held} ON COMMIT DROP AS SELECT * FROM {}", self.coming());
+            let hold = format!("CREATE TEMP TABLE {held} ON COMMIT DROP AS SELECT * FROM {}", self.coming());
             let delete = format!("DELETE FROM ONLY {target} t USING {}", found("<> 'restore'"));
             let writes = [
                 self.write("DELETE", delete, removed + reverted),
