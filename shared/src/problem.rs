@@ -44,11 +44,16 @@ pub enum Code {
 }
 
 impl Code {
+    /// The request was understood and declined, and nothing was changed.
+    pub fn is_refusal(self) -> bool {
+        matches!(self, Self::Conflict | Self::StalePlan | Self::Incomplete | Self::NothingToUndo)
+    }
+
     pub fn exit_code(self) -> u8 {
         match self {
             Self::Usage => 2,
             Self::VerificationFailed => 3,
-            Self::Conflict | Self::StalePlan | Self::Incomplete | Self::NothingToUndo => 4,
+            _ if self.is_refusal() => 4,
             Self::ServerUnreachable | Self::StoreUnavailable => 5,
             Self::OutcomeUnknown => 6,
             _ => 1,

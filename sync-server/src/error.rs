@@ -23,22 +23,22 @@ impl Error {
         Self::new(Code::Failed, "The server failed. Its log has the cause.").because(cause)
     }
 
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { problem: self.problem.hint(hint), ..self }
+    }
+
     fn because(self, cause: impl Into<anyhow::Error>) -> Self {
         Self { cause: Some(cause.into()), ..self }
     }
 
     fn store_unavailable() -> Self {
-        Self::new(
-            Code::StoreUnavailable,
-            "The server cannot reach its store. Start the store, then try again.",
-        )
+        Self::new(Code::StoreUnavailable, "The server cannot reach its store.")
+            .hint("Start the store, then try again.")
     }
 
     fn disk_full() -> Self {
-        Self::new(
-            Code::DiskFull,
-            "The server's disk is full. Nothing recorded is lost: free some space, then try again.",
-        )
+        Self::new(Code::DiskFull, "The server's disk is full. Nothing recorded is lost.")
+            .hint("Free some space, then try again.")
     }
 }
 

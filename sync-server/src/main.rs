@@ -37,6 +37,9 @@ use anyhow::{Context, ensure};
 use clap::{Args, Parser};
 use recant_gateway::Certificate;
 use recant_shared::problem::Problem;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::error::Error;
 use crate::ledger::Ledger;
@@ -101,12 +104,10 @@ struct ServeArgs {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_ansi(false)
-        .with_target(false)
-        .log_internal_errors(false)
-        .init();
+    // Libraries pass on every notice from Postgres at the level below.
+    let levels = Targets::new().with_target("recant", Level::INFO).with_default(Level::WARN);
+    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(false).with_target(false);
+    log.log_internal_errors(false).finish().with(levels).init();
     let Err(error) = run(Command::parse()).await else { return ExitCode::SUCCESS };
     match error.downcast::<Problem>() {
         Ok(problem) => eprintln!("{}", Error::from(problem)),

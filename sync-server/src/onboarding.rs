@@ -44,9 +44,10 @@ impl Onboarding {
         let agent = new.agent_url.as_deref().map_or_else(|| Ok(setup.clone()), str::parse)?;
         let added = Database::list(&self.sessions.ledger.store, caller.org).await?;
         if added.iter().any(|database| database.name == name) {
-            let message =
-                format!("A database named {name} is added already. Remove it first, or choose another name.");
-            return Err(Error::new(Code::AlreadyExists, message));
+            let message = format!("A database named {name} is added already.");
+            return Err(
+                Error::new(Code::AlreadyExists, message).hint("Remove it first, or choose another name.")
+            );
         }
         let (inspection, installed) = inspect(&setup, &agent, None).await?;
         // A copy made from a dump or a template bears the same label, at another address.
@@ -55,11 +56,8 @@ impl Onboarding {
             installed == Installed::For(known.id) && address(&known.logins.setup) == address(&setup)
         };
         if let Some(same) = added.iter().find(is_same) {
-            let message = format!(
-                "This database is added already, as {}. Use that name, or remove it first.",
-                same.name
-            );
-            return Err(Error::new(Code::AlreadyExists, message));
+            let message = format!("This database is added already, as {}.", same.name);
+            return Err(Error::new(Code::AlreadyExists, message).hint("Use that name, or remove it first."));
         }
         Ok((
             Database { org: caller.org, id: DatabaseId::random(), name, logins: Logins { setup, agent } },

@@ -47,8 +47,8 @@ fn what_the_agent_was_told_stands_beside_what_changed() {
         &[(None, 1), (None, 2)],
         "cannot_check",
     );
-    // Postgres moves a row between partitions by deleting and inserting it.
-    check("UPDATE event SET month = 2", &[(Some(1), 2)], "mismatch");
+    // Postgres streams a move between partitions as a delete and an insert, but it is one row.
+    check("UPDATE event SET month = 2", &[(Some(1), 1)], "matches");
 }
 
 #[test]

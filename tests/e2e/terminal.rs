@@ -1,11 +1,13 @@
 //! The real binary in a pseudo-terminal.
 
 use recant_tests::{Terminal, World};
+use vt100::MouseProtocolMode;
 
 use crate::shop::{FAN_OUT, SHOP, email, set_email};
 
 const ENTER: &str = "\r";
 const CONTROL_C: &str = "\x03";
+const CONTROL_T: &str = "\x14";
 
 #[test]
 fn a_reviewer_goes_from_the_list_to_an_undo() {
@@ -14,21 +16,64 @@ fn a_reviewer_goes_from_the_list_to_an_undo() {
     world.recant.watch(&database, &format!("{}{FAN_OUT}", set_email(3, "wanted")));
 
     let mut terminal = Terminal::start(&world.recant.command(&[]));
-    terminal.wait_to_show("told 2, changed 302");
+    terminal.wait_to_show("MISMATCH: told 1, changed 301");
     terminal.press(ENTER);
     terminal.wait_to_show("undo 302 rows");
     terminal.press("g ");
     terminal.wait_to_show("undo 301 rows");
     terminal.press("u");
-    terminal.wait_to_show("public.orders");
-    terminal.press("y");
-    terminal.wait_to_show("Undone");
+    terminal.wait_to_show(">[ Cancel ]    [ Undo 301 rows in shop ]");
+    terminal.press("\t");
+    terminal.wait_to_show(">[ Undo 301 rows in shop ]");
+    terminal.press_after_a_pause(ENTER);
+    terminal.wait_to_show("301 rows changed");
     assert_eq!(database.text("SELECT sum(discount) FROM orders"), "0");
     assert_eq!(email(&database, 3), "wanted");
 
     terminal.press(CONTROL_C);
     assert_eq!(terminal.finish(), 0);
     assert!(!terminal.screen().alternate_screen() && !terminal.screen().hide_cursor());
+}
+
+#[test]
+fn with_the_server_down_a_reviewer_reads_rows_and_decides() {
+    let world = World::start();
+    let database = world.add("shop", SHOP);
+    world.recant.watch(&database, FAN_OUT);
+    world.recant.ok(&["down"]);
+
+    let mut terminal = Terminal::start(&world.recant.command(&["open", "last"]));
+    terminal.wait_to_show("offline");
+    terminal.press(ENTER);
+    terminal.wait_to_show("1 of 300");
+    terminal.press("G ");
+    terminal.wait_to_show(">[ ]  updated   300");
+    terminal.wait_to_show("1 pending");
+
+    world.recant.ok(&["up"]);
+    terminal.press("su");
+    terminal.wait_to_show("Undo 300 rows in shop");
+    terminal.wait_to_show("0 pending");
+}
+
+#[test]
+fn the_terminal_is_given_back_after_resizing_and_a_signal() {
+    let world = World::start();
+    let mut terminal = Terminal::start(&world.recant.command(&[]));
+    terminal.wait_to_show("No sessions yet");
+    assert_eq!(terminal.screen().mouse_protocol_mode(), MouseProtocolMode::None);
+    terminal.press(CONTROL_T);
+    terminal.wait_to_show("The wheel scrolls");
+    assert_ne!(terminal.screen().mouse_protocol_mode(), MouseProtocolMode::None);
+    terminal.resize(2, 3);
+    terminal.resize(30, 100);
+    terminal.wait_to_show(&"─".repeat(100));
+
+    terminal.terminate();
+    assert_ne!(terminal.finish(), 0);
+    let screen = terminal.screen();
+    assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());
+    assert_eq!(screen.mouse_protocol_mode(), MouseProtocolMode::None);
 }
 
 /// Takes over the screen, follows its size, reads a line, and treats Ctrl-C as "stop thinking".

@@ -22,9 +22,24 @@ pub const MAX_BODY_BYTES: usize = 2 << 20;
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ErrorEnvelope {
     pub code: Code,
+    /// What happened, on one line. Any further lines say what to do next.
     pub message: String,
     /// Finds the cause in the server's own log.
     pub correlation_id: String,
+}
+
+impl ErrorEnvelope {
+    pub fn new(Problem { code, message, hint }: Problem, correlation_id: String) -> Self {
+        let lines: Vec<String> = [message.replace('\n', " ")].into_iter().chain(hint).collect();
+        Self { code, message: lines.join("\n"), correlation_id }
+    }
+
+    pub fn problem(&self) -> Problem {
+        match self.message.split_once('\n') {
+            Some((message, hint)) => Problem::new(self.code, message).hint(hint),
+            None => Problem::new(self.code, &self.message),
+        }
+    }
 }
 
 /// From `GET /v1/health`.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use recant_shared::id::{Lsn, SessionId};
 use recant_shared::ledger::Event;
-use recant_shared::problem::Problem;
+use recant_shared::problem::{Code, Problem};
 use recant_shared::session::Gap;
 use tokio::sync::watch;
 
@@ -96,12 +96,14 @@ impl Decoder {
                 || batch.events.len() >= BATCH_TRANSACTIONS
                 || chunk_bytes >= BATCH_CHUNK_BYTES
             {
+                let had_entries = !batch.events.is_empty();
                 self.store(&mut assembler, &mut batch, None).await?;
                 stream.confirm(batch.read_up_to);
                 self.status.send_if_modified(|status| {
                     status.stored = batch.read_up_to;
                     status.rows_in_progress = assembler.rows_in_progress().unwrap_or(0);
-                    status.stalled.take().is_some()
+                    // Reading proves nothing about a full disk: the next entry may fail as the last did.
+                    status.stalled.take_if(|problem| had_entries || problem.code != Code::DiskFull).is_some()
                 });
             }
         }
@@ -131,7 +133,10 @@ impl Decoder {
         if let Some(opens) = fence.opens {
             self.admit(assembler, opens, pass).await?;
         }
-        self.status.send_modify(|status| status.fences += 1);
+        self.status.send_modify(|status| {
+            status.fences += 1;
+            status.stalled = None;
+        });
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use recant_shared::api::ErrorEnvelope;
-use recant_shared::problem::{Code, Problem};
+use recant_shared::problem::Code;
 
 use crate::error::Error;
 
@@ -17,9 +17,7 @@ impl IntoResponse for Error {
         } else {
             tracing::info!(correlation_id, error = ?self.to_string(), "request refused");
         }
-        let Problem { code, message, hint } = self.problem;
-        let message = hint.into_iter().fold(message, |message, hint| format!("{message} {hint}"));
-        (status, Json(ErrorEnvelope { code, message, correlation_id })).into_response()
+        (status, Json(ErrorEnvelope::new(self.problem, correlation_id))).into_response()
     }
 }
 

@@ -127,7 +127,15 @@ impl Undos {
         if let Ok(Some(sealing)) = self.sessions.close(&run.pass).await {
             let _or_later = tokio::time::timeout(SEAL_PATIENCE, sealing).await;
         }
-        report
+        // The journal calls every undo that changed nothing refused. The caller is told more exactly.
+        match report? {
+            UndoReport { refusal: Some(failure), .. }
+                if !failure.code.is_refusal() && failure.code != Code::Busy =>
+            {
+                Err(failure.into())
+            }
+            report => Ok(report),
+        }
     }
 
     async fn outcome(&self, org: OrgId, id: UndoId) -> Result<UndoReport> {

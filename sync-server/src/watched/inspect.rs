@@ -207,7 +207,7 @@ fn check_server(server: &Server, findings: &mut Findings) {
         findings.add(
             Severity::Note,
             "If Recant stops during a session, its slot holds WAL without limit until it is back.",
-            "ALTER SYSTEM SET max_slot_wal_keep_size = '10GB'; SELECT pg_reload_conf();",
+            "ALTER SYSTEM SET max_slot_wal_keep_size = '10GB';\nSELECT pg_reload_conf();",
         );
     }
 }

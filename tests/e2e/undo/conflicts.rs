@@ -86,7 +86,9 @@ fn clash(world: &World, name: &str, within_session: bool) {
         let conflict = named.unwrap_or_else(|| panic!("{row:?} is not named after {kept}: {undo:#?}"));
         assert_ne!(conflict.reason, "");
         let writer = conflict.writer.as_ref().and_then(|writer| writer.application.as_deref());
-        assert_eq!(writer, within_session.then_some("web"), "{kept}: {conflict:?}");
+        // A parent that is gone leaves no row to say who deleted it.
+        let is_known = within_session && row.0 != "public.orders";
+        assert_eq!(writer, is_known.then_some("web"), "{kept}: {conflict:?}");
     }
     recant.run(&["undo", &session.id, "--sql"]).exits(4).never_says("COMMIT");
 

@@ -175,9 +175,11 @@ impl Answer<'_> {
     }
 }
 
-/// The server says what happened. What to do next depends on the client, so it is added here.
-fn explained(ErrorEnvelope { code, message, correlation_id }: ErrorEnvelope) -> Problem {
-    let hint = match code {
+/// Where the server names no next step, the client has one for the code.
+fn explained(envelope: ErrorEnvelope) -> Problem {
+    let problem = envelope.problem();
+    let hint = match problem.code {
+        _ if problem.hint.is_some() => return problem,
         Code::Unauthenticated => "Sign in again: `recant up` for a local server, or `recant login URL`.",
         Code::BadConnectionString => {
             "Give a direct one, such as postgres://USER:PASSWORD@HOST:5432/DATABASE."
@@ -190,10 +192,9 @@ fn explained(ErrorEnvelope { code, message, correlation_id }: ErrorEnvelope) -> 
         Code::StalePlan => "Preview the undo again.",
         Code::MethodNotAllowed => "Check that this Recant and the server are the same version.",
         Code::Failed | Code::DatabaseFailed => {
-            return Problem::new(code, message)
-                .hint(format!("The server's own log has the cause, under {correlation_id}."));
+            &format!("The server's own log has the cause, under {}.", envelope.correlation_id)
         }
-        _ => return Problem::new(code, message),
+        _ => return problem,
     };
-    Problem::new(code, message).hint(hint)
+    problem.hint(hint)
 }
