@@ -43,7 +43,7 @@ fn with_the_server_down_a_reviewer_reads_rows_and_decides() {
     world.recant.ok(&["down"]);
 
     let mut terminal = Terminal::start(&world.recant.command(&["open", "last"]));
-    terminal.wait_to_show("offline");
+    terminal.wait_to_show("offline, synced");
     terminal.press(ENTER);
     terminal.wait_to_show("1 of 300");
     terminal.press("G ");

@@ -5,8 +5,10 @@ use std::num::NonZeroU16;
 use std::process::Command;
 use std::sync::mpsc::{Receiver, channel};
 use std::thread;
+use std::time::Duration;
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::process::{PATIENCE, poll};
 
@@ -54,6 +56,17 @@ impl Terminal {
 
     pub fn press(&mut self, keys: &str) {
         self.keyboard.write_all(keys.as_bytes()).and_then(|()| self.keyboard.flush()).expect("a keyboard");
+    }
+
+    /// For a confirmation, which is ignored when it comes as fast as pasted text.
+    pub fn press_after_a_pause(&mut self, keys: &str) {
+        thread::sleep(Duration::from_millis(200));
+        self.press(keys);
+    }
+
+    pub fn terminate(&self) {
+        let pid = self.child.process_id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        kill_process(pid.expect("a running program"), Signal::TERM).expect("a child of this process");
     }
 
     pub fn resize(&mut self, rows: u16, columns: u16) {

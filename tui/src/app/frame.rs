@@ -17,6 +17,7 @@ pub struct Frame {
     pub lines: Vec<Line<'static>>,
     /// Where typing goes, as a column and a line.
     pub caret: Option<(usize, usize)>,
+    pub mouse: bool,
 }
 
 impl App {
@@ -43,7 +44,7 @@ impl App {
         bottom.push(self.footer(width));
         let mut lines = padded(lines, height.saturating_sub(bottom.len()));
         lines.extend(bottom);
-        Frame { size, lines, caret: caret.flatten() }
+        Frame { size, lines, caret: caret.flatten(), mouse: self.mouse }
     }
 
     fn sync_state(&self, now: Timestamp) -> String {

@@ -11,7 +11,7 @@ use std::io::{self, IsTerminal};
 use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 
-use crossterm::event::{Event, KeyCode, KeyEventKind, KeyModifiers};
+use crossterm::event::{Event, KeyCode, KeyEventKind, KeyModifiers, MouseEventKind};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use recant_shared::id::SessionId;
@@ -26,7 +26,7 @@ use self::worker::Worker;
 use crate::context::Context;
 use crate::home::io_problem;
 use crate::screens::Reply;
-use crate::ui::keys::Keymap;
+use crate::ui::keys::{Command, Keymap};
 
 /// How often to look for changes that another process made to the store.
 const TICK: Duration = Duration::from_secs(1);
@@ -42,7 +42,7 @@ enum Message {
 
 pub fn run(context: &Context, session: Option<SessionId>) -> Result<(), Problem> {
     if context.console.json || !io::stdin().is_terminal() || !io::stdout().is_terminal() {
-        return Err(Problem::new(Code::Usage, "The review screen needs a terminal, and has no JSON.")
+        return Err(Problem::new(Code::Usage, "The terminal UI needs a terminal, and prints no JSON.")
             .hint("Use `recant session list` and `recant session show last`, or see `recant --help`."));
     }
     let keymap = context.home.read(Keymap::FILE)?.map(|json| Keymap::parse(&json)).transpose()?;
@@ -68,6 +68,7 @@ fn attend(context: &Context, app: &mut App) -> io::Result<Option<i32>> {
     let worker = Worker::start(context.home.clone(), sender);
     while !app.has_quit() {
         terminal.draw(app.frame(terminal.size()?, Timestamp::now()))?;
+        app.copied.take().map_or(Ok(()), |text| terminal.copy(&text))?;
         app.take_requests().into_iter().for_each(|request| worker.send(request));
         // Everything that has arrived is handled before the next drawing.
         for message in messages.recv_timeout(TICK).into_iter().chain(messages.try_iter()) {
@@ -81,6 +82,11 @@ fn attend(context: &Context, app: &mut App) -> io::Result<Option<i32>> {
                     app.press(key, typed)
                 }
                 Message::Input(Event::Paste(text), _) => app.paste(&text),
+                Message::Input(Event::Mouse(mouse), _) => match mouse.kind {
+                    MouseEventKind::ScrollUp => app.scroll(Command::Up),
+                    MouseEventKind::ScrollDown => app.scroll(Command::Down),
+                    _ => {}
+                },
                 Message::Input(..) => {}
                 Message::Signal(SIGTSTP) => terminal.suspend()?,
                 Message::Signal(SIGCONT) => terminal.resume()?,

@@ -6,6 +6,7 @@ use jiff::tz::TimeZone;
 use recant_shared::id::{Digest, SessionId, UndoId};
 use recant_shared::problem::{Code, Problem};
 use recant_shared::session::Action;
+use recant_shared::text::Shown;
 
 use crate::screens::help::Help;
 use crate::screens::{self, Effect, Reply, Request, Route, Screen};
@@ -13,6 +14,9 @@ use crate::sessions::words::sentence;
 use crate::store::{self, Status, Store};
 use crate::ui::keys::{Command, Keymap, Place};
 use crate::ui::{Prompt, Size, Typed};
+
+/// Terminals drop a longer clipboard request without a word.
+const MAX_COPIED_BYTES: usize = 64 << 10;
 
 pub struct App {
     store: Store,
@@ -28,6 +32,10 @@ pub struct App {
     pub(super) trouble: Option<Problem>,
     /// The room that the screen had when last drawn.
     pub(super) body: Size,
+    /// Off at first, since a terminal that reports the mouse does not select text with it.
+    pub(super) mouse: bool,
+    /// On its way to the clipboard.
+    pub(super) copied: Option<String>,
     stale: bool,
     requests: Vec<Request>,
     /// The chunk last asked for, so that it is asked for once.
@@ -63,6 +71,8 @@ impl App {
             flash: None,
             trouble: None,
             body: Size::default(),
+            mouse: false,
+            copied: None,
             stale: true,
             requests: vec![],
             fetching: None,
@@ -104,6 +114,11 @@ impl App {
         self.report(outcome);
     }
 
+    pub fn scroll(&mut self, direction: Command) {
+        let outcome = self.run(direction);
+        self.report(outcome);
+    }
+
     /// Pasted text only ever goes into a prompt.
     pub fn paste(&mut self, text: &str) {
         if let Some((prompt, _)) = &mut self.prompt {
@@ -126,7 +141,7 @@ impl App {
             }
             // An unknown outcome is said again on the way out, where it stays on the screen.
             Reply::Applied(Err(problem)) if problem.code == Code::OutcomeUnknown => {}
-            Reply::Applied(_) => self.undoing = None,
+            Reply::Applied(_) => (self.undoing, self.flash) = (None, None),
             Reply::Chunk(..) | Reply::Preview(..) => {}
         }
     }
@@ -170,7 +185,7 @@ impl App {
         match (command, self.screen.why_not(command)) {
             (_, Some(why)) => self.say(why),
             (Command::Choose, _) if !self.typed => {
-                self.say("That came too fast to be typed, so it was ignored.")
+                self.say("That came too fast to be typed, so it was ignored. Press it again.")
             }
             (Command::Quit, _) => self.quit = true,
             (Command::Help, _) if self.screen.place() == Place::Help => self.close(),
@@ -179,6 +194,14 @@ impl App {
                 (self.sync_awaited, self.fetching) = (true, None);
                 self.requests.push(Request::Sync);
                 self.say("Syncing…");
+            }
+            (Command::Mouse, _) => {
+                self.mouse = !self.mouse;
+                self.say(if self.mouse {
+                    "The wheel scrolls. To select text, hold Shift."
+                } else {
+                    "The mouse is off."
+                });
             }
             (Command::Filter, _) => {
                 self.prompt = Some((Prompt::new("/", &filter), Purpose::Filter));
@@ -213,6 +236,7 @@ impl App {
             Effect::AskNote(session) => {
                 self.prompt = Some((Prompt::new("Note: ", ""), Purpose::Note(session)))
             }
+            Effect::Copy(text) => self.copy(&text),
             Effect::DiscardRejected(session) => self.store.discard_rejected(Some(session))?,
             Effect::Request(request) => {
                 if let Request::Apply(_, undo) = &request {
@@ -222,6 +246,16 @@ impl App {
             }
         }
         Ok(())
+    }
+
+    /// What is copied may be pasted into a shell, so it is escaped like what is drawn.
+    fn copy(&mut self, text: &str) {
+        let text = Shown::block(text.trim_end());
+        if text.as_str().len() > MAX_COPIED_BYTES {
+            return self.say("That is too long for the terminal's clipboard. Filter it first.");
+        }
+        self.say(&format!("Copied, if the terminal allows it: {}", Shown::line(text.as_str()).fit(40)));
+        self.copied = Some(text.into());
     }
 
     fn push(&mut self, screen: Box<dyn Screen>) {

@@ -2,7 +2,11 @@
 
 use std::io::{self, Stdout};
 
-use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use crossterm::event::{
+    DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
+};
+use crossterm::style::Print;
 use crossterm::terminal::{
     Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode,
 };
@@ -49,6 +53,11 @@ impl Terminal {
         if self.drawn.as_ref() == Some(&frame) {
             return Ok(());
         }
+        match (self.drawn.as_ref().is_some_and(|drawn| drawn.mouse), frame.mouse) {
+            (false, true) => execute!(io::stdout(), EnableMouseCapture)?,
+            (true, false) => execute!(io::stdout(), DisableMouseCapture)?,
+            _ => {}
+        }
         self.inner.draw(|target| {
             target.render_widget(Paragraph::new(frame.lines.clone()), target.area());
             for cell in &mut target.buffer_mut().content {
@@ -68,6 +77,11 @@ impl Terminal {
         })?;
         self.drawn = Some(frame);
         Ok(())
+    }
+
+    /// By OSC 52, which works over SSH. The terminal does not say whether it obeyed.
+    pub fn copy(&self, text: &str) -> io::Result<()> {
+        execute!(io::stdout(), Print(format!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode(text))))
     }
 
     pub fn suspend(&mut self) -> io::Result<()> {
@@ -97,6 +111,12 @@ fn blank() -> io::Result<ratatui::Terminal<CrosstermBackend<Stdout>>> {
 
 /// A failure here means that the terminal is gone, and so needs nothing.
 fn restore() {
-    let _ = execute!(io::stdout(), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
+    let _ = execute!(
+        io::stdout(),
+        DisableMouseCapture,
+        DisableBracketedPaste,
+        LeaveAlternateScreen,
+        cursor::Show
+    );
     let _ = disable_raw_mode();
 }

@@ -44,7 +44,7 @@ fn examine(context: &Context) -> Vec<Check> {
     let local = Server::of(&context.home);
     let reached = context.remote().and_then(|remote| remote.identity().map(|_| remote));
     // Syncing first is what would find a forked log.
-    let store = context.refreshed();
+    let store = if reached.is_ok() { context.refreshed() } else { context.store() };
     let mut checks = vec![
         Check::new("Server", Ok(server_findings(context, &local, reached.as_ref().err()))),
         Check::new("Disk space", Ok(disk_findings(&[context.home.path(), &local.store_data()]))),

@@ -37,7 +37,9 @@ pub fn up(context: &Context) -> Result<(), Problem> {
         }
         outcome => outcome?,
     };
-    context.console.print(&Status::of(context)?, format!("Recant is up at {}", running.url))
+    let has_no_database = context.remote()?.databases().is_ok_and(|databases| databases.is_empty());
+    let next = if has_no_database { "\nNext: recant db add NAME URL" } else { "" };
+    context.console.print(&Status::of(context)?, format!("Recant is up at {}{next}", running.url))
 }
 
 pub fn down(context: &Context) -> Result<(), Problem> {

@@ -3,9 +3,9 @@
 use ratatui::style::Style;
 use recant_shared::id::SessionId;
 use recant_shared::session::Action;
-use recant_shared::text::counted;
+use recant_shared::text::{Shown, counted};
 
-use crate::sessions::rows::{self, Window};
+use crate::sessions::rows::{self, Cell, Window};
 use crate::sessions::{Detail, Statements, calls, words};
 use crate::store::{self, Cached, Member, Store};
 use crate::ui::{ALARM, CHANGED, PLAIN, QUIET, STRONG};
@@ -84,20 +84,18 @@ fn row(store: &Store, position: u64, number: u64, text: &mut Paragraphs) -> stor
     };
     for row in rows {
         text.add(format!("{}: {} in transaction {}\n", row.table, row.kind.past(), row.xid), STRONG);
-        let columns = row.cells.iter().map(|cell| cell.column.chars().count()).max().unwrap_or(0).min(30);
+        let width = |cell: &Cell| Shown::line(&cell.column).width();
+        let columns = row.cells.iter().map(width).max().unwrap_or(0).min(30);
         for cell in &row.cells {
             // Line breaks are data here, so they are spelt out as well as followed.
             let spelt = |value| words::value(value).replace('\r', "\\r").replace('\n', "\\n\n");
-            let (name, now) = (&cell.column, spelt(&cell.value));
+            let padding = " ".repeat(columns.saturating_sub(width(cell)));
+            let (name, now) = (format!("{}{padding}", Shown::line(&cell.column)), spelt(&cell.value));
             match &cell.was {
-                Some(was) => text.add(
-                    format!("{name:columns$}  was  {}\n{:columns$}  now  {now}", spelt(was), ""),
-                    CHANGED,
-                ),
-                None => text.add(
-                    format!("{name:columns$}  {:3}  {now}", if cell.is_key { "key" } else { "" }),
-                    PLAIN,
-                ),
+                Some(was) => {
+                    text.add(format!("{name}  was  {}\n{:columns$}  now  {now}", spelt(was), ""), CHANGED)
+                }
+                None => text.add(format!("{name}  {:3}  {now}", if cell.is_key { "key" } else { "" }), PLAIN),
             }
         }
     }

@@ -6,7 +6,7 @@ use ratatui::text::Line;
 use super::{Effect, Filter, Screen, padded};
 use crate::store::{self, Store};
 use crate::ui::keys::{self, Command, Keymap, Place};
-use crate::ui::{Cursor, PLAIN, QUIET, Row, STRONG, Size, counting_rule, line, rule};
+use crate::ui::{Cursor, PLAIN, QUIET, Row, STRONG, Size, counting_rule, line};
 
 pub struct Help {
     entries: Vec<Entry>,
@@ -67,7 +67,7 @@ impl Screen for Help {
         let why_not = shown.get(self.cursor.index).and_then(|entry| entry.why_not);
         let mut lines = padded(lines, 1 + self.cursor.height());
         let legend = "An undo takes back [x] all, [-] some or [ ] none of a line. * is marked.";
-        lines.extend([rule(width), line(why_not.unwrap_or(legend), width, PLAIN)]);
+        lines.extend([Line::default(), line(why_not.unwrap_or(legend), width, PLAIN)]);
         lines
     }
 

@@ -122,9 +122,11 @@ impl Screen for List {
     }
 
     fn why_not(&self, command: Command) -> Option<&'static str> {
-        use Command::{Calls, Info, Note, Open, Reviewed, Undo};
+        use Command::{Calls, Copy, Info, Note, Open, Reviewed, Undo};
         match (command, self.selected()) {
-            (Open | Undo | Reviewed | Note | Info | Calls, None) => Some("There is no session to act on."),
+            (Open | Undo | Reviewed | Note | Info | Calls | Copy, None) => {
+                Some("There is no session to act on.")
+            }
             (Undo, Some(session)) => why_no_undo(session),
             _ => None,
         }

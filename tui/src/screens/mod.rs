@@ -76,6 +76,7 @@ pub enum Effect {
         said: String,
     },
     AskNote(SessionId),
+    Copy(String),
     DiscardRejected(SessionId),
     Request(Request),
 }
@@ -157,6 +158,7 @@ fn on_session(command: Command, summary: &Summary, seen: u64) -> Option<Effect> 
         Command::Calls => Effect::Open(Route::Text(Document::Calls(session))),
         Command::Info => Effect::Open(Route::Text(Document::About(session))),
         Command::Note => Effect::AskNote(session),
+        Command::Copy => Effect::Copy(session.to_string()),
         Command::Reviewed => {
             let reviewed = !summary.reviewed || summary.open_conflicts > 0;
             let said =

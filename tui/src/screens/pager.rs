@@ -63,7 +63,18 @@ impl Screen for Pager {
 
     fn update(&mut self, command: Command) -> Option<Effect> {
         self.cursor.scroll(command, self.lines.len());
-        (command == Command::Back).then_some(Effect::Close)
+        match command {
+            Command::Back => Some(Effect::Close),
+            Command::Copy => {
+                let shown = self.paragraphs.all.iter().filter(|(text, _)| self.filter.matches(text));
+                Some(Effect::Copy(shown.map(|(text, _)| text.as_str()).collect::<Vec<_>>().join("\n")))
+            }
+            _ => None,
+        }
+    }
+
+    fn label(&self, command: Command) -> Option<String> {
+        (command == Command::Copy).then(|| "copy".to_owned())
     }
 
     fn filter(&mut self) -> Option<&mut Filter> {

@@ -108,7 +108,11 @@ impl Undo {
             Phase::Preview { report, .. } | Phase::Done(Ok(report)) => report,
         };
         let mut lines = wrapped(&words::headline(report), width, STRONG);
-        lines.extend(report.refusal.iter().flat_map(explain));
+        lines.extend(report.refusal.iter().flat_map(|refusal| match self.offer() {
+            // The hint names a flag for what the choice below does.
+            Some(_) => wrapped(&refusal.message, width, ALARM),
+            None => explain(refusal),
+        }));
         lines.push(Line::default());
         let gaps = self.summary.gaps.iter().map(|gap| format!("Not covered: {gap}"));
         let afterwards =

@@ -13,6 +13,8 @@ use crate::remote::Remote;
 use crate::store::Store;
 
 const MAX_KEY_BYTES: u64 = 4096;
+const ASK_FOR_A_KEY: &str = "Have the server's owner run: recant key create NAME --scope admin@1\n\
+    Then give its secret on stdin, or in RECANT_KEY.";
 
 #[derive(clap::Args)]
 pub struct LoginArgs {
@@ -43,15 +45,19 @@ pub fn login(context: &Context, args: &LoginArgs) -> Result<(), Problem> {
     };
     let secret = secret.trim_start_matches('\u{feff}').trim();
     if secret.is_empty() {
-        return Err(Problem::new(Code::Usage, "No key was given.").hint(
-            "Have the server's owner run `recant key create NAME`, and give its secret on stdin or in RECANT_KEY.",
-        ));
+        return Err(Problem::new(Code::Usage, "No key was given.").hint(ASK_FOR_A_KEY));
     }
     let remote = Remote::new(&args.url, secret)?;
     if remote.is_exposed() {
         context.console.warn("Over http, the key and row values cross the network unencrypted.");
     }
-    let (server, identity) = (remote.url(), &sign_in(&context.home, remote.url(), secret)?);
+    let server = remote.url();
+    let identity = &sign_in(&context.home, server, secret).map_err(|problem| match problem.code {
+        Code::Unauthenticated => {
+            Problem::new(problem.code, format!("{server} does not know this key.")).hint(ASK_FOR_A_KEY)
+        }
+        _ => problem,
+    })?;
     let text =
         format!("Signed in to {server} as {}.\nPinned its log key: {}", identity.name, identity.log_key);
     context.console.print(&SignedIn { server, identity }, text)

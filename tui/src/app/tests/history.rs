@@ -39,11 +39,20 @@ pub struct Changes {
 impl Changes {
     /// The first column is the key.
     pub fn to(relation: u32, name: &str, columns: &[&str]) -> Self {
-        let column =
-            |(attnum, name): (i16, &&str)| Column { attnum, name: (*name).into(), type_oid: 25, type_modifier: -1 };
+        let column = |(attnum, name): (i16, &&str)| Column {
+            attnum,
+            name: (*name).into(),
+            type_oid: 25,
+            type_modifier: -1,
+        };
         let columns = (1..).zip(columns).map(column).collect();
-        let shape =
-            Shape { relation: RelationId(relation), schema: "public".into(), name: name.into(), columns, key: vec![0] };
+        let shape = Shape {
+            relation: RelationId(relation),
+            schema: "public".into(),
+            name: name.into(),
+            columns,
+            key: vec![0],
+        };
         Self { shape, changes: vec![] }
     }
 
@@ -179,18 +188,25 @@ impl History {
     }
 
     pub fn keep(&self, chunks: Vec<(Digest, Vec<u8>)>) {
-        let fetched: Vec<_> = chunks.into_iter().map(|(digest, bytes)| (digest, Fetched::Packed(bytes))).collect();
+        let fetched: Vec<_> =
+            chunks.into_iter().map(|(digest, bytes)| (digest, Fetched::Packed(bytes))).collect();
         self.store.keep(&fetched, self.now).unwrap();
     }
 
-    fn commit(&mut self, pass: Option<PassId>, application: &str, tables: Vec<Changes>) -> Vec<(Digest, Vec<u8>)> {
+    fn commit(
+        &mut self,
+        pass: Option<PassId>,
+        application: &str,
+        tables: Vec<Changes>,
+    ) -> Vec<(Digest, Vec<u8>)> {
         self.xid.0 += 1;
         let (xid, mut first, mut packed, mut chunks) = (self.xid, 0, vec![], vec![]);
         for (index, table) in tables.iter().enumerate() {
             for changes in table.changes.chunks(CHUNK_ROWS) {
                 let shapes = vec![table.shape.clone()];
-                let bytes =
-                    RowChunk { xid, commit_lsn: Lsn(0), first, shapes, changes: changes.to_vec() }.pack().unwrap();
+                let bytes = RowChunk { xid, commit_lsn: Lsn(0), first, shapes, changes: changes.to_vec() }
+                    .pack()
+                    .unwrap();
                 let rows = [vec![0; index], vec![changes.len() as u32]].concat();
                 chunks.push(ChunkRef { digest: Digest::of(&bytes), rows });
                 packed.push((Digest::of(&bytes), bytes));
@@ -203,7 +219,13 @@ impl History {
             xid,
             commit_lsn: Lsn(0),
             committed_at: self.now,
-            stamp: Some(Stamp { pass, role: "app".into(), application: application.into(), connection, count: 1 }),
+            stamp: Some(Stamp {
+                pass,
+                role: "app".into(),
+                application: application.into(),
+                connection,
+                count: 1,
+            }),
             tables: tables.iter().enumerate().map(|(index, table)| table.counts(index > 0)).collect(),
             chunks,
         }));

@@ -101,3 +101,11 @@ fn a_failed_verification_is_on_every_screen() {
     reviewer.history.store.raise_alarm(&fork).unwrap();
     reviewer.snapshot("session-verification-failed").press("\n").sees("VERIFICATION FAILED");
 }
+
+#[test]
+fn an_id_or_a_statement_can_be_copied() {
+    let mut reviewer = in_session();
+    assert_eq!(reviewer.press("y").sees("7f3a910000000000").app.copied, Some(MISMATCH.to_string()));
+    let statement = "UPDATE customers\n   SET tier = 'gold'\n WHERE id = 1";
+    assert_eq!(reviewer.press("vy").app.copied.as_deref(), Some(statement));
+}

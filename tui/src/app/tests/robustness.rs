@@ -23,13 +23,15 @@ fn hostile() -> History {
 fn hostile_text_is_shown_as_escapes() {
     let mut reviewer = Reviewer::of(hostile(), None);
     reviewer.press("\nn").app.paste(TRICKS);
-    reviewer.press("\n").snapshot("hostile-session").press("\n\n").snapshot("hostile-row");
+    reviewer.press("\n").snapshot("hostile-session").press("\n\n").snapshot("hostile-row").press("y");
+    assert!(reviewer.app.copied.is_some_and(|text| text.contains(r"\u{1b}[2J") && !text.contains('\x1b')));
 }
 
 #[test]
 fn every_screen_survives_every_small_size() {
     let mut reviewer = Reviewer::of(hostile(), None);
-    for (width, height) in [0, 1, 2, 3, 7, 20, 41].into_iter().flat_map(|w| [0, 1, 3, 6, 10].map(|h| (w, h))) {
+    for (width, height) in [0, 1, 2, 3, 7, 20, 41].into_iter().flat_map(|w| [0, 1, 3, 6, 10].map(|h| (w, h)))
+    {
         reviewer.size = Size { width, height };
         reviewer.press("/雪\x1b\nn雪雪\x1bi\x1bv\x1bV\x1bu\x1b?G\x1b\nG\nG\x1b\x1b\x1b");
         assert_eq!(reviewer.app.screen.title(), "Sessions");
@@ -38,7 +40,7 @@ fn every_screen_survives_every_small_size() {
 
 #[test]
 fn no_run_of_keys_breaks_the_screen() {
-    let keys: Vec<char> = "\n\n\n\n\x1b\x1b\t jjkgGhutTwcmMevVrniXs/?1".chars().collect();
+    let keys: Vec<char> = "\n\n\n\n\x1b\x1b\t jjkgGhutTwcmMevVrniXsy/?1".chars().collect();
     let (mut reviewer, mut seed) = (Reviewer::of(History::shop(), None), 1_usize);
     for _ in 0..1500 {
         seed = (seed * 48_271) % 0x7fff_ffff;
@@ -51,7 +53,8 @@ fn no_run_of_keys_breaks_the_screen() {
 fn paging_through_a_large_transaction_opens_only_the_chunks_in_view() {
     let mut history = History::new();
     history.open(MISMATCH, "import");
-    history.other("copy", (0..20_000).fold(orders(), |orders, id| orders.insert(&[&id.to_string(), "0", ""])));
+    history
+        .other("copy", (0..20_000).fold(orders(), |orders, id| orders.insert(&[&id.to_string(), "0", ""])));
     history.keep(vec![history.on_server[0].clone(), history.on_server[19].clone()]);
     let mut reviewer = Reviewer::of(history, Some(MISMATCH));
     reviewer.press("\n").sees("1 of 20,000").press("G").sees("inserted  19999");

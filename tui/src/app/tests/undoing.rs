@@ -46,7 +46,8 @@ fn the_previewed_plan_is_sent_once() {
     reviewer.snapshot("undo-preview").press("\t\n\n\nq");
     let [Request::Apply(MISMATCH, undo)] = &reviewer.app.take_requests()[..] else { panic!("one undo") };
     assert_eq!((undo.plan, undo.seen, reviewer.app.has_quit()), (Some(plan().plan), 17, false));
-    let applied = UndoReport { state: UndoState::Applied, undo_session: Some(SessionId([0xd4; 8])), ..plan() };
+    let applied =
+        UndoReport { state: UndoState::Applied, undo_session: Some(SessionId([0xd4; 8])), ..plan() };
     reviewer.app.hear(&Reply::Applied(Ok(applied)));
     reviewer.snapshot("undo-applied");
     assert_eq!(reviewer.app.undo_in_flight(), None);
@@ -70,7 +71,11 @@ fn a_pasted_confirmation_is_ignored() {
 
 #[test]
 fn skipping_a_conflict_leads_to_another_preview() {
-    let writer = ConflictingWriter { transaction: Xid(736), role: Some("app".into()), application: Some("web".into()) };
+    let writer = ConflictingWriter {
+        transaction: Xid(736),
+        role: Some("app".into()),
+        application: Some("web".into()),
+    };
     let conflict = Conflict {
         table: "public.orders".into(),
         key: "id=1042".into(),
@@ -99,6 +104,9 @@ fn an_undo_is_never_queued() {
 #[test]
 fn a_lost_answer_is_remembered_for_the_way_out() {
     let mut reviewer = previewing(Ok(plan()));
-    reviewer.press("\t\n").app.hear(&Reply::Applied(Err(Problem::new(Code::OutcomeUnknown, "It is not known."))));
+    reviewer
+        .press("\t\n")
+        .app
+        .hear(&Reply::Applied(Err(Problem::new(Code::OutcomeUnknown, "It is not known."))));
     assert!(reviewer.sees("It is not known.").app.undo_in_flight().is_some());
 }

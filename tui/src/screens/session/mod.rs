@@ -333,7 +333,7 @@ impl Screen for Session {
         };
         let (refused, why) = match command {
             Undo if why_no_undo(summary).is_some() => return why_no_undo(summary),
-            Undo => (self.detail.covered_rows() == 0, "Nothing is marked [x], so there is nothing to undo."),
+            Undo => (self.detail.covered_rows() == 0, "No line has an [x], so there is nothing to undo."),
             DiscardRejected => (summary.rejected == 0, "The server has rejected nothing here."),
             Open | Toggle | ToggleWriter | ToggleConnection | Mark | MarkAll | Statements
                 if self.item().is_none() =>

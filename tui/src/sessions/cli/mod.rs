@@ -37,6 +37,7 @@ pub enum Command {
         session: Named,
     },
     /// Keep transactions, tables or rows out of an undo
+    #[command(override_usage = "recant session leave-out <SESSION> [TX]... [OPTIONS]")]
     LeaveOut {
         #[command(flatten)]
         session: Named,
@@ -44,6 +45,7 @@ pub enum Command {
         parts: Parts,
     },
     /// Have an undo cover transactions, tables or rows
+    #[command(override_usage = "recant session put-back <SESSION> [TX]... [OPTIONS]")]
     PutBack {
         #[command(flatten)]
         session: Named,

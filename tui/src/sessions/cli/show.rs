@@ -107,10 +107,10 @@ fn write_text(out: &mut dyn Write, store: &Store, detail: &Detail, all: bool) ->
         if unlisted > 0 {
             line(format!("        … {} not shown", counted(unlisted as u64, "statement")))?;
         }
-        report
-            .tables
-            .iter()
-            .try_for_each(|table| line(format!("        {}: {}", table.name, table.in_words)))?;
+        for table in &report.tables {
+            let exception = if table.left_out && !report.left_out { " (left out)" } else { "" };
+            line(format!("        {}: {}{exception}", table.name, table.in_words))?;
+        }
     }
     line(String::new())?;
     line(format!("An undo covers {}.", counted(detail.covered_rows(), "row change")))
