@@ -11,17 +11,17 @@ export PATH := $(PATH):$(HOME)/.cargo/bin
 .PHONY: build test check demo bench clean
 
 build:
-	@bash .ci/install rust cc
+	@bash .ci/install rust cc clang
 	cargo build $(CARGO_FLAGS) $(PROFILE_FLAG) $(PROGRAMS)
 
 test:
-	@bash .ci/install rust cc postgres node python
+	@bash .ci/install rust cc clang postgres node python
 	bash .ci/clients
 	cargo build $(CARGO_FLAGS)
 	cargo test $(CARGO_FLAGS)
 
 check:
-	@bash .ci/install rust cc python
+	@bash .ci/install rust cc clang python
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	bash .ci/lint-scripts
@@ -32,7 +32,7 @@ demo:
 	@bash tests/demo/run "$(or $(BIN),$(TARGET)/$(PROFILE))"
 
 bench:
-	@bash .ci/install rust cc postgres
+	@bash .ci/install rust cc clang postgres
 	cargo build $(CARGO_FLAGS) --release
 	"$(TARGET)/release/recant-bench"
 
