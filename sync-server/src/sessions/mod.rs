@@ -26,8 +26,10 @@ use crate::ledger::Ledger;
 pub struct Sessions {
     pub ledger: Ledger,
     gateway: Gateway,
-    watches: Arc<Mutex<HashMap<(OrgId, DatabaseId), Arc<Watch>>>>,
+    watches: Arc<Mutex<Watches>>,
 }
+
+type Watches = HashMap<(OrgId, DatabaseId), Arc<Watch>>;
 
 /// What this server is doing on one database.
 struct Watch {

@@ -11,6 +11,9 @@ const NARROWEST: usize = 14;
 const GUTTER: usize = 2;
 const CONTEXT_CHARACTERS: usize = 6;
 
+/// Picks the cells whose columns come next, from the left.
+type Tier<'a> = &'a dyn Fn(&RowChange, &Cell) -> bool;
+
 pub struct Grid {
     columns: Vec<(String, usize)>,
     hidden: usize,
@@ -21,10 +24,9 @@ impl Grid {
     pub fn new(rows: &[RowChange], room: usize) -> Self {
         let mut names: Vec<&str> = Vec::new();
         let keyless = rows.iter().all(|row| row.cells.iter().all(|cell| !cell.is_key));
-        let tiers: [&dyn Fn(&RowChange, &Cell) -> bool; 3] =
-            [&|_, cell| cell.is_key, &|_, cell| cell.was.is_some(), &|row, _| {
-                keyless || row.kind != Kind::Update
-            }];
+        let tiers: [Tier; 3] = [&|_, cell| cell.is_key, &|_, cell| cell.was.is_some(), &|row, _| {
+            keyless || row.kind != Kind::Update
+        }];
         for belongs in tiers {
             for (row, cell) in rows.iter().flat_map(|row| row.cells.iter().map(move |cell| (row, cell))) {
                 if belongs(row, cell) && !names.contains(&cell.column.as_str()) {
