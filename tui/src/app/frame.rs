@@ -106,8 +106,8 @@ impl App {
         let filter = self.screen.filter().filter(|filter| !filter.text.is_empty() && !noting);
         let count = match filter.as_ref().map(|filter| filter.count) {
             Some(Some((found, of))) => format!("{} of {} match", grouped(found as u64), grouped(of as u64)),
-            Some(None) if self.prompt.is_some() => "Enter searches".to_owned(),
-            _ => String::new(),
+            Some(None) => "not all searched yet".to_owned(),
+            None => String::new(),
         };
         let (text, column) = match &self.prompt {
             Some((prompt, _)) => {

@@ -70,8 +70,9 @@ fn attend(context: &Context, app: &mut App) -> io::Result<Option<i32>> {
         terminal.draw(app.frame(terminal.size()?, Timestamp::now()))?;
         app.copied.take().map_or(Ok(()), |text| terminal.copy(&text))?;
         app.take_requests().into_iter().for_each(|request| worker.send(request));
+        let patience = if app.screen.is_busy() { Duration::ZERO } else { TICK };
         // Everything that has arrived is handled before the next drawing.
-        for message in messages.recv_timeout(TICK).into_iter().chain(messages.try_iter()) {
+        for message in messages.recv_timeout(patience).into_iter().chain(messages.try_iter()) {
             match message {
                 Message::Input(Event::Key(key), _)
                     if key.modifiers == KeyModifiers::CONTROL && key.code == KeyCode::Char('z') =>

@@ -296,9 +296,7 @@ impl App {
 
     fn update_filter(&mut self) {
         let Some(filter) = self.screen.filter() else { return };
-        let typing = self.prompt.as_ref().filter(|(_, purpose)| *purpose == Purpose::Filter);
-        filter.typing = typing.is_some();
-        if let Some((prompt, _)) = typing {
+        if let Some((prompt, Purpose::Filter)) = &self.prompt {
             prompt.text().clone_into(&mut filter.text);
         }
     }

@@ -52,6 +52,11 @@ pub trait Screen {
         None
     }
 
+    /// Whether loading again at once would get further.
+    fn is_busy(&self) -> bool {
+        false
+    }
+
     fn hear(&mut self, _reply: &Reply) {}
 }
 
@@ -102,7 +107,6 @@ pub enum Reply {
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     pub text: String,
-    pub typing: bool,
     /// How many match, and of how many, once that is known.
     pub count: Option<(usize, usize)>,
     applied: Option<String>,

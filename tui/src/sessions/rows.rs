@@ -134,29 +134,48 @@ pub struct Found {
     pub number: u64,
 }
 
-/// The changes with a value, before or after, that holds `lowercase`.
-pub fn search(
-    store: &Store,
-    transaction: &Transaction,
-    relation: Option<RelationId>,
-    lowercase: &str,
-) -> store::Result<Cached<Vec<Found>>> {
-    let mut found = Vec::new();
-    for (digest, held) in spans(transaction, relation) {
-        let chunk: RowChunk = match store.chunk(digest)? {
-            Cached::Here(chunk) => chunk,
-            absent => return Ok(absent.map(|_| found)),
-        };
-        for (offset, (number, change)) in held.zip(changes(&chunk, relation)) {
-            let mut values =
-                change.before().into_iter().chain(change.after()).flat_map(|image| &image.values);
-            if values.any(|value| value.as_ref().is_some_and(|text| text.to_lowercase().contains(lowercase)))
-            {
-                found.push(Found { offset, number });
+/// A search that is made a step at a time, so that a screen can answer keys meanwhile.
+pub struct Search {
+    lowercase: String,
+    /// The changes with a value, before or after, that holds the text.
+    pub found: Vec<Found>,
+    /// How many rows have been looked at.
+    pub searched: u64,
+}
+
+impl Search {
+    const STEP_ROWS: u64 = 5_000;
+
+    pub fn new(lowercase: String) -> Self {
+        Self { lowercase, found: vec![], searched: 0 }
+    }
+
+    /// Stops short at a chunk that is not here. The next step begins with that chunk.
+    pub fn step(
+        &mut self,
+        store: &Store,
+        transaction: &Transaction,
+        relation: Option<RelationId>,
+    ) -> store::Result<Cached<()>> {
+        let step = self.searched..self.searched + Self::STEP_ROWS;
+        for (digest, held) in spans(transaction, relation).filter(|(_, held)| step.contains(&held.start)) {
+            let chunk: RowChunk = match store.chunk(digest)? {
+                Cached::Here(chunk) => chunk,
+                absent => return Ok(absent.map(drop)),
+            };
+            self.searched = held.end;
+            for (offset, (number, change)) in held.zip(changes(&chunk, relation)) {
+                let images = change.before().into_iter().chain(change.after());
+                let mut values = images.flat_map(|image| &image.values).flatten();
+                if values.any(|text| text.to_lowercase().contains(&self.lowercase)) {
+                    self.found.push(Found { offset, number });
+                }
             }
         }
+        // Chunks that hold fewer rows than the log counts must not keep a search going for ever.
+        self.searched = self.searched.max(step.end);
+        Ok(Cached::Here(()))
     }
-    Ok(Cached::Here(found))
 }
 
 /// Each chunk with rows of the table, and the offsets of those rows.

@@ -2,6 +2,7 @@
 
 use super::history::{Changes, History, MISMATCH, orders};
 use super::reviewer::Reviewer;
+use crate::screens::Request;
 use crate::ui::Size;
 
 const TRICKS: &str = "\x1b[2J\x1b]0;x\x07\u{202e}txt\r\n\u{200b}";
@@ -49,12 +50,33 @@ fn no_run_of_keys_breaks_the_screen() {
     }
 }
 
-#[test]
-fn paging_through_a_large_transaction_opens_only_the_chunks_in_view() {
+/// 20,000 rows in 20 chunks, all still on the server.
+fn large() -> History {
     let mut history = History::new();
     history.open(MISMATCH, "import");
     history
         .other("copy", (0..20_000).fold(orders(), |orders, id| orders.insert(&[&id.to_string(), "0", ""])));
+    history
+}
+
+#[test]
+fn a_long_search_goes_in_steps_and_waits_for_a_missing_chunk() {
+    let history = large();
+    history.keep(history.on_server[..19].to_vec());
+    let mut reviewer = Reviewer::of(history, Some(MISMATCH));
+    reviewer.press("\n/").app.paste("999");
+    assert!(reviewer.sees("not all searched yet").app.screen.is_busy());
+    reviewer.press("\njjj").press("M").sees("Not every row has been searched");
+    let last = reviewer.history.on_server[19].clone();
+    assert!(matches!(reviewer.app.take_requests()[..], [Request::Chunk(digest)] if digest == last.0));
+    assert!(!reviewer.app.screen.is_busy());
+    reviewer.history.keep(vec![last]);
+    reviewer.sees("38 of 20,000 match").sees(">[ ]  inserted  3999");
+}
+
+#[test]
+fn paging_through_a_large_transaction_opens_only_the_chunks_in_view() {
+    let history = large();
     history.keep(vec![history.on_server[0].clone(), history.on_server[19].clone()]);
     let mut reviewer = Reviewer::of(history, Some(MISMATCH));
     reviewer.press("\n").sees("1 of 20,000").press("G").sees("inserted  19999");

@@ -12,14 +12,12 @@ use recant_shared::text::counted;
 pub(super) use view::table_line;
 
 use super::{Document, Effect, Filter, Reply, Route, Screen, why_no_undo};
-use crate::sessions::rows::{self, RowChange, Window};
+use crate::sessions::rows::{self, RowChange, Search, Window};
 use crate::store::{self, Cached, Member, Store, Summary};
 use crate::ui::keys::{Command, Place};
 use crate::ui::{Cursor, Size};
 
 const VALUE_BYTES: usize = 2048;
-/// A larger table is searched when the filter is entered, rather than at every key.
-const MAX_ROWS_SEARCHED_LIVE: u64 = 20_000;
 const MAX_MARKED: usize = 50_000;
 
 pub struct Rows {
@@ -31,8 +29,9 @@ pub struct Rows {
     seen: u64,
     /// An index into the transaction's tables.
     table: usize,
-    /// The rows that match the filter, if there is one.
-    found: Option<Vec<rows::Found>>,
+    /// For the filter, if there is one.
+    search: Option<Search>,
+    last_step: Option<Cached<()>>,
     /// The rows in view, and their places in the table.
     page: (Vec<u64>, Cached<Vec<RowChange>>),
     fetch_failed: Option<String>,
@@ -60,7 +59,8 @@ impl Rows {
             selection: Selection::default(),
             expected,
             seen: 0,
-            found: None,
+            search: None,
+            last_step: None,
             page: (vec![], Cached::Here(vec![])),
             fetch_failed: None,
             marked: BTreeSet::new(),
@@ -82,11 +82,11 @@ impl Rows {
     }
 
     fn length(&self) -> usize {
-        self.found.as_ref().map_or(self.total() as usize, Vec::len)
+        self.search.as_ref().map_or(self.total() as usize, |search| search.found.len())
     }
 
     fn offset(&self, index: usize) -> Option<u64> {
-        self.found.as_ref().map_or(Some(index as u64), |found| found.get(index).map(|found| found.offset))
+        self.search.as_ref().map_or(Some(index as u64), |search| Some(search.found.get(index)?.offset))
     }
 
     fn row(&self) -> Option<&RowChange> {
@@ -121,32 +121,33 @@ impl Rows {
 
     fn show_table(&mut self, table: usize) {
         self.table = table % self.transaction.tables.len();
-        (self.found, self.page) = (None, (vec![], Cached::Here(vec![])));
+        (self.search, self.page) = (None, (vec![], Cached::Here(vec![])));
         (self.cursor, self.filter) = Default::default();
         self.marked.clear();
     }
 
+    fn is_searching(&self) -> bool {
+        self.search.as_ref().is_some_and(|search| search.searched < self.total())
+    }
+
     fn apply_filter(&mut self, store: &Store) -> store::Result<()> {
-        if self.filter.typing && self.total() > MAX_ROWS_SEARCHED_LIVE {
-            self.filter.count = None;
-        } else if self.filter.take_change() {
+        if self.filter.take_change() {
             let selected = self.offset(self.cursor.index).unwrap_or(0);
-            (self.found, self.cursor.index) = (None, selected as usize);
-            if !self.filter.text.is_empty() {
-                match rows::search(store, &self.transaction, self.relation(), &self.filter.needle())? {
-                    Cached::Here(found) => (self.found, self.cursor.index) = (Some(found), 0),
-                    absent => {
-                        (self.found, self.page) = (Some(vec![]), (vec![], absent.map(|_| vec![])));
-                        (self.filter.applied, self.filter.count) = (None, None);
-                        return Ok(());
-                    }
-                }
-            }
-            self.page = (vec![], Cached::Here(vec![]));
-            self.filter.count = Some((self.length(), self.total() as usize));
-        } else {
-            self.filter.count = Some((self.length(), self.total() as usize));
+            self.search = (!self.filter.text.is_empty()).then(|| Search::new(self.filter.needle()));
+            self.cursor.index = if self.search.is_some() { 0 } else { selected as usize };
+            (self.page, self.last_step) = ((vec![], Cached::Here(vec![])), None);
         }
+        let (relation, searching) = (self.relation(), self.is_searching());
+        if let Some(search) = self.search.as_mut().filter(|_| searching) {
+            // After a failed step, the screen is not busy.
+            self.last_step = None;
+            let step = search.step(store, &self.transaction, relation)?;
+            if search.found.is_empty() {
+                self.page.1 = step.clone().map(|()| vec![]);
+            }
+            self.last_step = Some(step);
+        }
+        self.filter.count = (!self.is_searching()).then(|| (self.length(), self.total() as usize));
         Ok(())
     }
 }
@@ -172,7 +173,7 @@ impl Screen for Rows {
         self.cursor.fit(self.length(), self.list_height(size));
         let offsets: Vec<u64> =
             self.cursor.visible(self.length()).filter_map(|index| self.offset(index)).collect();
-        if !offsets.is_empty() && (offsets != self.page.0 || self.missing().is_some()) {
+        if !offsets.is_empty() && (offsets != self.page.0 || matches!(self.page.1, Cached::Missing(_))) {
             let window = Window { relation: self.relation(), value_bytes: VALUE_BYTES };
             let rows = rows::read(store, &self.transaction, window, offsets.iter().copied())?;
             self.page = (offsets, rows);
@@ -223,7 +224,7 @@ impl Screen for Rows {
                 self.cursor.go(Command::Down, self.length());
             }
             Command::MarkAll => {
-                let all = self.found.as_ref()?.iter().map(|found| found.number).collect();
+                let all = self.search.as_ref()?.found.iter().map(|found| found.number).collect();
                 self.marked =
                     if self.marked.is_superset(&all) { &self.marked - &all } else { &self.marked | &all };
             }
@@ -259,7 +260,8 @@ impl Screen for Rows {
             }
             Toggle => (self.marked.is_empty() && self.row().is_none(), "There is no row to act on."),
             Open | Mark => (self.row().is_none(), "There is no row to act on."),
-            MarkAll if self.found.is_none() => {
+            MarkAll if self.is_searching() => (true, "Not every row has been searched yet."),
+            MarkAll if self.search.is_none() => {
                 (true, "Filter first. To take every row, leave out the table.")
             }
             MarkAll => (self.length() > MAX_MARKED, "More than 50,000 rows match. Narrow the filter."),
@@ -299,10 +301,14 @@ impl Screen for Rows {
     }
 
     fn missing(&self) -> Option<Digest> {
-        match self.page.1 {
-            Cached::Missing(digest) => Some(digest),
-            Cached::Here(_) | Cached::Expired => None,
+        match (&self.page.1, &self.last_step) {
+            (Cached::Missing(digest), _) | (_, Some(Cached::Missing(digest))) => Some(*digest),
+            _ => None,
         }
+    }
+
+    fn is_busy(&self) -> bool {
+        self.is_searching() && self.last_step == Some(Cached::Here(()))
     }
 
     fn hear(&mut self, reply: &Reply) {

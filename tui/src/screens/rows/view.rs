@@ -67,6 +67,7 @@ impl Rows {
             (Cached::Missing(_), Some(why)) => format!("These rows are not on this machine. {why}"),
             (Cached::Expired, _) => "These row values have expired. The counts above are kept.".to_owned(),
             _ if tables.is_empty() => "Postgres changed no rows in this transaction.".to_owned(),
+            _ if self.length() == 0 && self.is_searching() => "Searching…".to_owned(),
             _ if self.length() == 0 => "No row matches the filter.".to_owned(),
             (Cached::Here(rows), _) => {
                 let start = Row::new(width).gap(1).cell("undo", 5, QUIET).cell("change", 10, QUIET);
