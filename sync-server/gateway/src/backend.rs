@@ -14,7 +14,7 @@ const POLL: Duration = Duration::from_millis(20);
 const TERMINATE: &str = "
     SELECT pg_terminate_backend(a.pid)
     FROM pg_stat_activity a JOIN unnest($1::int4[], $2::float8[]) AS ours (pid, age) USING (pid)
-    WHERE a.usename = session_user AND a.datname = current_database() AND a.pid <> pg_backend_pid()
+    WHERE a.usename = session_user AND a.pid <> pg_backend_pid()
       AND a.backend_start <= now() - make_interval(secs => ours.age * 0.99 - 60)";
 
 /// A role's own default for `role` could hide its backends from it.

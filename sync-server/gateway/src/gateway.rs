@@ -45,6 +45,8 @@ struct State {
 struct Entry {
     pass: Arc<Admitted>,
     wire: Wire,
+    /// The database, unless it is the watched one.
+    unwatched: Option<String>,
     ticket: Ticket,
     _seat: OwnedSemaphorePermit,
 }
@@ -141,18 +143,20 @@ impl State {
 
         let pass = pass.ok_or_else(denied)?;
         let ticket = pass.enter().ok_or_else(denied)?;
-        let parameters = startup.upstream_parameters(&pass.upstream.database, &pass.tag)?;
+        let upstream = pass.databases.enter(startup.database())?;
+        let parameters = startup.upstream_parameters(&pass.tag)?;
         let seat = self.connections.clone().try_acquire_owned().map_err(|_| too_many())?;
-        let wire = pass.revoked.run_until_cancelled(recant_connect::wire(&pass.upstream, &parameters)).await;
+        let wire = pass.revoked.run_until_cancelled(recant_connect::wire(&upstream, &parameters)).await;
         let wire = wire.ok_or_else(denied)?.map_err(upstream_refused)?;
-        Ok(Entry { pass, wire, ticket, _seat: seat })
+        let unwatched = Some(upstream.database).filter(|name| *name != pass.databases.watched.database);
+        Ok(Entry { pass, wire, unwatched, ticket, _seat: seat })
     }
 
     async fn relay(&self, mut visitor: Visitor<'_>, entry: Entry) {
         let Wire { stream, buffer, pid, greeting, canceller } = entry.wire;
         // The process id is the real one, which clients compare with those in notifications.
         let key = CancelKey { pid, secret: rand::random() };
-        let relay = Arc::new(Relay::new(pid, canceller, &entry.pass));
+        let relay = Arc::new(Relay::new(pid, canceller, entry.pass.clone(), entry.unwatched));
         let backend = Backend { pid, logged_in: Instant::now() };
         lock(&entry.pass.backends).insert(backend);
         lock(&self.relays).insert(key, relay.clone());

@@ -3,17 +3,23 @@
 
 mod backend;
 mod certificate;
+mod databases;
+mod effect;
 mod gateway;
+mod hooks;
 mod login;
 mod pass;
 mod protocol;
 mod relay;
+mod sql;
 mod tracker;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use certificate::Certificate;
+pub use effect::Effect;
 pub use gateway::Gateway;
+pub use hooks::{SchemaHooks, SchemaStatement};
 pub use pass::{Pass, user_name};
 pub use tracker::Recorded;
 

@@ -1,7 +1,7 @@
 //! A pass, the connections made with it, and how they are brought to an end.
 
 use std::collections::HashSet;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use recant_shared::conninfo::ConnInfo;
@@ -14,6 +14,8 @@ use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::backend::{self, Backend};
+use crate::databases::Databases;
+use crate::hooks::SchemaHooks;
 use crate::lock;
 use crate::login::Verifier;
 use crate::tracker::Recorded;
@@ -28,6 +30,9 @@ pub struct Pass {
     /// The value of `recant.tag` in every backend, by which the database knows the agent's writes.
     pub tag: String,
     pub upstream: ConnInfo,
+    /// The databases that it created before the server last started.
+    pub scratch_databases: Vec<String>,
+    pub schema_hooks: Option<Arc<dyn SchemaHooks>>,
 }
 
 /// The name that the holder of `pass` logs in with.
@@ -38,7 +43,8 @@ pub fn user_name(pass: PassId) -> String {
 pub(crate) struct Admitted {
     pub verifier: Option<Verifier>,
     pub tag: String,
-    pub upstream: ConnInfo,
+    pub databases: Databases,
+    pub schema_hooks: Option<Arc<dyn SchemaHooks>>,
     /// Clients are to be sent away.
     pub revoked: CancellationToken,
     /// The backends are gone, so no more is to be expected from their sockets.
@@ -61,7 +67,8 @@ impl Admitted {
         Self {
             verifier: Verifier::of(&pass.password),
             tag: pass.tag,
-            upstream: pass.upstream,
+            databases: Databases::new(pass.upstream, pass.scratch_databases),
+            schema_hooks: pass.schema_hooks,
             revoked: CancellationToken::new(),
             abandoned: CancellationToken::new(),
             backends: Mutex::default(),
@@ -83,7 +90,7 @@ impl Admitted {
 
         let remaining: Vec<_> = lock(&self.backends).iter().copied().collect();
         if !remaining.is_empty() {
-            backend::terminate(&self.upstream, &remaining).await?;
+            backend::terminate(&self.databases.watched, &remaining).await?;
             // Their last words may still be on the way.
             let _ = timeout(GRACE, self.connections.wait()).await;
         }

@@ -86,6 +86,8 @@ impl Sessions {
             password: pass.secrets.password.clone(),
             tag: pass.secrets.tag.clone(),
             upstream: watch.database.logins.agent.clone(),
+            scratch_databases: Vec::new(),
+            schema_hooks: None,
         };
         self.gateway.admit(admitted, calls);
     }

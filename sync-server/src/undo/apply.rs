@@ -104,7 +104,8 @@ async fn describe(connection: &Connection, counts: Vec<(&'static str, String, i6
             writes: vec![Write { xid, stamp }],
         };
         let call = Call { connection: pid, at: Timestamp::now(), commands: vec![command] };
-        Recorded { call, statement: chunk::Statement { sql, ..chunk::Statement::default() } }
+        let statement = chunk::Statement { sql, ..chunk::Statement::default() };
+        Recorded { call, statement, unwatched: None, effects: Vec::new() }
     });
     Ok(Written { full_xid, calls: calls.collect() })
 }

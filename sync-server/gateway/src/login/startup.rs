@@ -56,20 +56,14 @@ impl Startup {
         }
     }
 
-    /// The parameters for a backend on `database`.
-    pub fn upstream_parameters(mut self, database: &str, tag: &str) -> Result<Vec<(String, String)>, Fatal> {
+    pub fn database(&self) -> &str {
+        if self.database.is_empty() { &self.user } else { &self.database }
+    }
+
+    pub fn upstream_parameters(mut self, tag: &str) -> Result<Vec<(String, String)>, Fatal> {
         if self.wants_replication {
             let message = "Recant does not pass on replication connections";
             return Err(Fatal::new("0A000", message, "Connect without the replication parameter."));
-        }
-        let asked = if self.database.is_empty() { &self.user } else { &self.database };
-        if asked != database {
-            let message = format!("this Recant session is for database \"{database}\", not \"{asked}\"");
-            return Err(Fatal::new(
-                "3D000",
-                message,
-                "Reach another database with its own connection string.",
-            ));
         }
         // Postgres applies `options` first and then the parameters in order, so the last one wins.
         self.settings.push((TAG.into(), tag.into()));

@@ -2,7 +2,7 @@
 
 use super::message::Fatal;
 
-const HEADER_BYTES: usize = 5;
+pub const HEADER_BYTES: usize = 5;
 /// For one statement's text, or one set of bound values.
 const MAX_WHOLE_BYTES: usize = 256 << 20;
 /// More than is ever kept of a name or an error.
@@ -18,7 +18,7 @@ pub enum Need {
 
 pub fn client_need(tag: u8) -> Need {
     match tag {
-        b'Q' | b'P' | b'B' => Need::Whole,
+        b'Q' | b'P' | b'B' | b'E' => Need::Whole,
         b'd' => Need::Tag,
         _ => Need::Start,
     }

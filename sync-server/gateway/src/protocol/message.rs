@@ -1,5 +1,7 @@
 //! The few messages that the gateway writes itself.
 
+use recant_shared::problem::Problem;
+
 pub const VERSION_3_0: u32 = 3 << 16;
 
 pub fn message(tag: u8, parts: &[&[u8]]) -> Vec<u8> {
@@ -56,7 +58,37 @@ impl Fatal {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let Self { sqlstate, message: text, hint } = self;
-        message(b'E', &[format!("SFATAL\0VFATAL\0C{sqlstate}\0M{text}\0H{hint}\0\0").as_bytes()])
+        error_response("FATAL", self.sqlstate, &self.message, &self.hint)
     }
+}
+
+/// Why the gateway does not let a statement run. The connection goes on.
+pub struct Refusal {
+    sqlstate: &'static str,
+    message: String,
+    hint: String,
+}
+
+impl Refusal {
+    pub fn new(sqlstate: &'static str, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { sqlstate, message: message.into(), hint: hint.into() }
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        error_response("ERROR", self.sqlstate, &self.message, &self.hint)
+    }
+}
+
+impl From<Problem> for Refusal {
+    fn from(problem: Problem) -> Self {
+        Self::new("55000", problem.message, problem.hint.unwrap_or_default())
+    }
+}
+
+fn error_response(severity: &str, sqlstate: &str, text: &str, hint: &str) -> Vec<u8> {
+    let fields = [('S', severity), ('V', severity), ('C', sqlstate), ('M', text), ('H', hint)];
+    let body: String = (fields.iter().filter(|(_, value)| !value.is_empty()))
+        .map(|(kind, value)| format!("{kind}{}\0", value.replace('\0', "")))
+        .collect();
+    message(b'E', &[body.as_bytes(), b"\0"])
 }

@@ -1,32 +1,41 @@
 //! Carries one connection's bytes both ways. Each direction waits only on its own destination, so
 //! neither can block the other.
 
+mod clearance;
 mod replies;
 mod requests;
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use recant_connect::{Canceller, Stream};
 use tokio::sync::Notify;
 use tokio::sync::mpsc::Sender;
 use tokio_util::sync::CancellationToken;
 
+use self::clearance::Bracket;
 use self::replies::Replies;
 use crate::lock;
 use crate::pass::Admitted;
-use crate::protocol::message::Fatal;
+use crate::protocol::message::{Fatal, Refusal};
 use crate::tracker::{Recorded, Tracker};
 
 const READ_BYTES: usize = 32 << 10;
 
 /// What the two directions, and anyone cancelling, share.
 pub struct Relay {
+    pid: i32,
+    pass: Arc<Admitted>,
+    /// The database, unless it is the watched one.
+    unwatched: Option<String>,
     tracker: Mutex<Tracker>,
+    bracket: Mutex<Bracket>,
+    /// To be given in place of the backend's next error.
+    refusal: Mutex<Option<Refusal>>,
     canceller: Canceller,
     /// Held while a cancel is on its way, so that it cannot hit a call sent after it.
     gate: tokio::sync::Mutex<()>,
     cancel_asked: Notify,
-    backlog_eased: Notify,
+    answered: Notify,
     /// Nothing more is taken from the client or given to it. The backend is still heard out.
     dismissed: CancellationToken,
     reason: OnceLock<Fatal>,
@@ -41,16 +50,21 @@ pub enum Left {
 }
 
 impl Relay {
-    pub fn new(pid: i32, canceller: Canceller, pass: &Admitted) -> Self {
+    pub fn new(pid: i32, canceller: Canceller, pass: Arc<Admitted>, unwatched: Option<String>) -> Self {
         Self {
-            tracker: Mutex::new(Tracker::new(pid.cast_unsigned())),
+            pid,
+            tracker: Mutex::new(Tracker::new(pid.cast_unsigned(), unwatched.clone())),
+            unwatched,
+            bracket: Mutex::default(),
+            refusal: Mutex::default(),
             canceller,
             gate: tokio::sync::Mutex::default(),
             cancel_asked: Notify::new(),
-            backlog_eased: Notify::new(),
+            answered: Notify::new(),
             dismissed: pass.revoked.child_token(),
             reason: OnceLock::new(),
             abandoned: pass.abandoned.child_token(),
+            pass,
         }
     }
 
@@ -76,6 +90,7 @@ impl Relay {
         let left = if lock(&self.tracker).is_busy() { Left::Busy } else { Left::Idle };
         lock(&self.tracker).disconnect();
         replies.finish().await;
+        self.close_bracket().await;
         left
     }
 

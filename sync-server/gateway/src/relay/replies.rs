@@ -9,8 +9,9 @@ use tokio::time::{sleep, timeout};
 
 use super::{Relay, recycle};
 use crate::lock;
-use crate::protocol::frame::{Framer, server_need};
+use crate::protocol::frame::{Frame, Framer, HEADER_BYTES, server_need};
 use crate::protocol::message::Fatal;
+use crate::protocol::reader::Report;
 use crate::tracker::{Recorded, Route};
 
 /// Replies that nobody will read are followed this far, to learn how the calls ended.
@@ -29,6 +30,8 @@ pub struct Replies<'a> {
     /// For the message now passing.
     route: Route,
     outgoing: Vec<u8>,
+    /// Whether `outgoing` says that the backend is outside a transaction.
+    went_idle: bool,
     unheard: usize,
 }
 
@@ -42,6 +45,7 @@ impl<'a> Replies<'a> {
             framer: Framer::new(server_need),
             route: Route::Forward,
             outgoing: Vec::new(),
+            went_idle: false,
             unheard: 0,
         }
     }
@@ -52,6 +56,9 @@ impl<'a> Replies<'a> {
             match self.sift(&buffer) {
                 Ok(used) => recycle(&mut buffer, used),
                 Err(reason) => return self.relay.dismiss(reason),
+            }
+            if std::mem::take(&mut self.went_idle) {
+                self.relay.close_bracket().await;
             }
             self.record().await;
             self.send().await;
@@ -75,26 +82,34 @@ impl<'a> Replies<'a> {
     /// Moves what is for the client to `outgoing`, and returns how much of `input` was used.
     fn sift(&mut self, input: &[u8]) -> Result<usize, Fatal> {
         let mut tracker = lock(&self.relay.tracker);
-        let was_backlogged = tracker.is_backlogged();
         let mut used = 0;
         while let Some(piece) = self.framer.next(&input[used..])? {
             if let Some(frame) = piece.frame {
-                self.route = tracker.server_sent(frame)?;
+                self.went_idle |= frame == Frame { tag: b'Z', body: b"I" };
+                let is_error = frame.tag == b'E' && Report::read(frame.body).severity == b"ERROR";
+                self.route = match is_error.then(|| lock(&self.relay.refusal).take()).flatten() {
+                    Some(refusal) => {
+                        let error = refusal.encode();
+                        tracker.server_sent(Frame { tag: b'E', body: &error[HEADER_BYTES..] })?;
+                        self.outgoing.extend(error);
+                        Route::Swallow
+                    }
+                    None => tracker.server_sent(frame)?,
+                };
             }
             if self.route == Route::Forward {
                 self.outgoing.extend_from_slice(piece.bytes);
             }
             used += piece.bytes.len();
         }
-        if was_backlogged {
-            self.relay.backlog_eased.notify_one();
-        }
+        self.relay.answered.notify_one();
         Ok(used)
     }
 
     async fn record(&mut self) {
         let (relay, calls) = (self.relay, self.calls);
-        let ended = lock(&relay.tracker).take_recorded();
+        let mut ended = lock(&relay.tracker).take_recorded();
+        ended.iter_mut().for_each(|call| relay.pass.databases.follow(&mut call.effects));
         for call in ended {
             let cancelled = async {
                 relay.cancel_asked.notified().await;

@@ -1,24 +1,33 @@
 //! A call's record while it is being put together.
 
 use std::mem;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use recant_shared::chunk::Statement;
 use recant_shared::session::{Call, Command, Write};
 
 use super::display;
+use crate::effect::Effect;
 use crate::protocol::reader::Report;
+use crate::sql::Reading;
 
 /// A call that has ended, one way or another.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Recorded {
     pub call: Call,
     pub statement: Statement,
+    /// The database it ran in, unless that is the watched one.
+    pub unwatched: Option<String>,
+    /// Those of its commands that succeeded, or may have.
+    pub effects: Vec<Effect>,
 }
 
 pub struct OpenCall {
     pub at: Timestamp,
     pub statement: Statement,
+    reading: Option<Arc<Reading>>,
+    is_cut_off: bool,
     ended: Vec<Command>,
     /// Those of the command now running.
     writes: Vec<Write>,
@@ -27,8 +36,16 @@ pub struct OpenCall {
 }
 
 impl OpenCall {
-    pub fn new(at: Timestamp, statement: Statement) -> Self {
-        Self { at, statement, ended: Vec::new(), writes: Vec::new(), rows_fetched: 0 }
+    pub fn new(at: Timestamp, statement: Statement, reading: Option<Arc<Reading>>) -> Self {
+        Self {
+            at,
+            statement,
+            reading,
+            is_cut_off: false,
+            ended: Vec::new(),
+            writes: Vec::new(),
+            rows_fetched: 0,
+        }
     }
 
     pub fn stamp(&mut self, write: Write) {
@@ -59,14 +76,32 @@ impl OpenCall {
 
     /// For a call whose end will never be seen.
     pub fn cut_off(mut self) -> Self {
+        self.is_cut_off = true;
         if self.ended.is_empty() || !self.writes.is_empty() {
             self.end(Command::default());
         }
         self
     }
 
-    pub fn record(self, connection: u32) -> Recorded {
-        Recorded { call: Call { connection, at: self.at, commands: self.ended }, statement: self.statement }
+    pub fn record(self, connection: u32, unwatched: Option<String>) -> Recorded {
+        let effects = self.reading.iter().flat_map(|reading| &reading.effects);
+        let effects =
+            effects.filter(|(place, effect)| self.had(*place, effect)).map(|(_, effect)| effect.clone());
+        Recorded {
+            effects: effects.collect(),
+            unwatched,
+            call: Call { connection, at: self.at, commands: self.ended },
+            statement: self.statement,
+        }
+    }
+
+    /// A database is the session's only on Postgres's word. Anything else counts unless it is
+    /// known not to have run.
+    fn had(&self, place: usize, effect: &Effect) -> bool {
+        let succeeded = self.ended.get(place).is_some_and(|command| !command.tag.is_empty());
+        let may_have = self.is_cut_off && self.statement.error.is_none();
+        succeeded
+            || (may_have && !matches!(effect, Effect::CreatedDatabase(_) | Effect::RenamedDatabase { .. }))
     }
 }
 

@@ -12,6 +12,7 @@ mod tests;
 
 use std::collections::VecDeque;
 use std::mem;
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use recant_shared::chunk::Statement;
@@ -23,6 +24,7 @@ use self::request::{Request, Target};
 use crate::protocol::frame::Frame;
 use crate::protocol::message::Fatal;
 use crate::protocol::reader::{Reader, Report};
+use crate::sql::Reading;
 
 /// Far more answers than Postgres's 8 KB output buffer can hold back, so waiting for the queue to
 /// shorten never waits on a Sync that has not been read yet.
@@ -36,7 +38,7 @@ pub enum Route {
 
 /// What Postgres will do with the next message that the client sends.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Mode {
+pub enum Mode {
     #[default]
     Answering,
     /// After an error in the extended protocol.
@@ -48,7 +50,10 @@ enum Mode {
 #[derive(Default)]
 pub struct Tracker {
     connection: u32,
+    unwatched: Option<String>,
     waiting: VecDeque<Request>,
+    /// Whether a waiting Parse or Bind may give a portal a statement that needs clearance.
+    clearance_pending: bool,
     mode: Mode,
     names: Names,
     last_sent: Timestamp,
@@ -58,8 +63,8 @@ pub struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(connection: u32) -> Self {
-        Self { connection, ..Self::default() }
+    pub fn new(connection: u32, unwatched: Option<String>) -> Self {
+        Self { connection, unwatched, ..Self::default() }
     }
 
     /// Whether the backend has, or may have, work in hand. If not, it cannot commit unprompted.
@@ -71,16 +76,43 @@ impl Tracker {
         self.waiting.len() >= BACKLOG
     }
 
+    /// Whether no more answers will come until the client sends more.
+    pub fn is_settled(&self) -> bool {
+        self.waiting.is_empty() || self.mode == Mode::Copying
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    /// What `execute` would run. This is certain only once settled.
+    pub fn portal_reading(&self, execute: Frame) -> Option<Arc<Reading>> {
+        self.names.portal_reading(&request::name(&mut Reader(execute.body))).cloned()
+    }
+
+    /// Whether `execute` could need clearance, however the waiting requests turn out.
+    pub fn may_need_clearance(&self, execute: Frame) -> bool {
+        self.clearance_pending
+            || self.portal_reading(execute).is_some_and(|reading| reading.needs_clearance())
+    }
+
     /// The calls that have ended since this was last asked.
     pub fn take_recorded(&mut self) -> Vec<Recorded> {
         mem::take(&mut self.recorded)
     }
 
-    pub fn client_sent(&mut self, frame: Frame, now: Timestamp) {
+    pub fn client_sent(&mut self, frame: Frame, now: Timestamp, reading: Option<Arc<Reading>>) {
         // No two calls share a time, so sorting by it gives the order in which they began.
         let at = now.max(self.last_sent.checked_add(SignedDuration::from_nanos(1)).unwrap_or(now));
-        let Some(request) = Request::read(frame, at) else { return };
+        let Some(request) = Request::read(frame, at, reading) else { return };
         self.last_sent = at;
+        let pending = match &request {
+            Request::Parse { prepared, .. } => prepared.reading.as_ref(),
+            Request::Bind { statement, .. } => self.names.statement_reading(statement),
+            _ => None,
+        };
+        self.clearance_pending &= !self.waiting.is_empty();
+        self.clearance_pending |= pending.is_some_and(|reading| reading.needs_clearance());
         match (self.mode, &request) {
             (Mode::Copying, Request::CopyEnd) => self.mode = Mode::Answering,
             (Mode::Copying, Request::Sync) => {}
@@ -158,7 +190,8 @@ impl Tracker {
     }
 
     fn record(&mut self, calls: impl IntoIterator<Item = OpenCall>) {
-        self.recorded.extend(calls.into_iter().map(|call| call.record(self.connection)));
+        self.recorded
+            .extend(calls.into_iter().map(|call| call.record(self.connection, self.unwatched.clone())));
     }
 
     fn close_portals(&mut self) {
@@ -232,10 +265,10 @@ impl Tracker {
     fn take_refused(&mut self) -> Option<OpenCall> {
         match self.waiting.pop_front()? {
             Request::Parse { prepared, at, .. } => {
-                Some(OpenCall::new(at, Statement { sql: prepared.sql, ..Statement::default() }))
+                Some(OpenCall::new(at, Statement { sql: prepared.sql, ..Statement::default() }, None))
             }
             Request::Bind { statement, values, at, .. } => {
-                Some(OpenCall::new(at, self.names.statement(&statement, values)))
+                Some(OpenCall::new(at, self.names.statement(&statement, values), None))
             }
             _ => None,
         }

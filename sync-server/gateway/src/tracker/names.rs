@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::mem;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use recant_shared::chunk::Statement;
@@ -9,8 +10,9 @@ use recant_shared::chunk::Statement;
 use super::call::OpenCall;
 use super::display::Bound;
 use super::request::{Name, Prepared, Target};
+use crate::sql::Reading;
 
-/// A statement past these is shown by its name.
+/// A statement past these is shown by its name, unless it is of note.
 const MAX_PREPARED: usize = 50_000;
 
 #[derive(Default)]
@@ -22,13 +24,15 @@ pub struct Names {
 #[derive(Default)]
 struct Portal {
     bound: Option<Statement>,
+    reading: Option<Arc<Reading>>,
     /// A call that is running or suspended.
     call: Option<OpenCall>,
 }
 
 impl Names {
     pub fn prepare(&mut self, name: Name, prepared: Prepared) {
-        if self.statements.len() < MAX_PREPARED || name.is_empty() || self.statements.contains_key(&name) {
+        let has_room = self.statements.len() < MAX_PREPARED || self.statements.contains_key(&name);
+        if has_room || name.is_empty() || prepared.reading.is_some() {
             self.statements.insert(name, prepared);
         }
     }
@@ -51,10 +55,19 @@ impl Names {
         }
     }
 
+    pub fn statement_reading(&self, name: &Name) -> Option<&Arc<Reading>> {
+        self.statements.get(name)?.reading.as_ref()
+    }
+
+    pub fn portal_reading(&self, name: &Name) -> Option<&Arc<Reading>> {
+        self.portals.get(name)?.reading.as_ref()
+    }
+
     /// Returns the suspended call that the portal held, if any.
     pub fn bind(&mut self, portal: Name, statement: &Name, values: Vec<Bound>) -> Option<OpenCall> {
         let bound = Some(self.statement(statement, values));
-        self.portals.insert(portal, Portal { bound, call: None })?.call
+        let reading = self.statement_reading(statement).cloned();
+        self.portals.insert(portal, Portal { bound, reading, call: None })?.call
     }
 
     /// Returns the suspended call that the target held, if any.
@@ -75,14 +88,14 @@ impl Names {
 
     /// The call on `portal`, which begins `at` unless it has begun already.
     pub fn running(&mut self, portal: &Name, at: Timestamp) -> &mut OpenCall {
-        let Portal { bound, call } = self.portals.entry(portal.clone()).or_default();
+        let Portal { bound, reading, call } = self.portals.entry(portal.clone()).or_default();
         call.get_or_insert_with(|| {
             // SQL's own DECLARE makes portals that never passed through as a Bind.
             let fetch = || Statement {
                 sql: format!("FETCH {}", String::from_utf8_lossy(portal)),
                 ..Statement::default()
             };
-            OpenCall::new(at, bound.clone().unwrap_or_else(fetch))
+            OpenCall::new(at, bound.clone().unwrap_or_else(fetch), reading.clone())
         })
     }
 
@@ -91,7 +104,8 @@ impl Names {
     }
 
     /// Follows SQL that drops prepared statements, so that a name used again is not shown with
-    /// its old text. Forgetting too much is harmless, so any word of `sql` counts as a name.
+    /// its old text. Any word of `sql` counts as a name, since forgetting too much is harmless
+    /// except for statements of note.
     pub fn deallocate(&mut self, tag: &str, sql: &str) {
         if tag != "DEALLOCATE" {
             self.statements.retain(|name, _| name.is_empty());
@@ -99,7 +113,9 @@ impl Names {
         }
         let words = sql.split(|c: char| c.is_whitespace() || c == ';').map(str::to_ascii_lowercase);
         for name in words.chain(sql.split('"').map(String::from)).filter(|name| !name.is_empty()) {
-            self.statements.remove(name.as_bytes());
+            if self.statements.get(name.as_bytes()).is_some_and(|prepared| prepared.reading.is_none()) {
+                self.statements.remove(name.as_bytes());
+            }
         }
     }
 }

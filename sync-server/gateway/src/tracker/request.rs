@@ -1,5 +1,7 @@
 //! A client's message, reduced to what is needed when its answer comes.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use recant_shared::chunk::Statement;
 
@@ -7,6 +9,7 @@ use super::call::OpenCall;
 use super::display::{self, Bound};
 use crate::protocol::frame::Frame;
 use crate::protocol::reader::Reader;
+use crate::sql::Reading;
 
 /// Postgres tells statements and portals apart by this much of their names.
 const NAME_BYTES: usize = 63;
@@ -16,6 +19,7 @@ pub type Name = Vec<u8>;
 pub struct Prepared {
     pub sql: String,
     pub types: Vec<u32>,
+    pub reading: Option<Arc<Reading>>,
 }
 
 pub enum Target {
@@ -53,10 +57,10 @@ pub enum Request {
 }
 
 impl Request {
-    pub fn read(frame: Frame, at: Timestamp) -> Option<Self> {
+    pub fn read(frame: Frame, at: Timestamp, reading: Option<Arc<Reading>>) -> Option<Self> {
         let reader = &mut Reader(frame.body);
         let simple = |sql| {
-            let call = OpenCall::new(at, Statement { sql, ..Statement::default() });
+            let call = OpenCall::new(at, Statement { sql, ..Statement::default() }, reading.clone());
             Self::Simple { call, answered: false }
         };
         Some(match frame.tag {
@@ -64,7 +68,11 @@ impl Request {
             b'F' => simple(format!("-- a call of the function with OID {}", reader.u32())),
             b'P' => Self::Parse {
                 name: name(reader),
-                prepared: Prepared { sql: display::text(reader.string()), types: display::types(reader) },
+                prepared: Prepared {
+                    sql: display::text(reader.string()),
+                    types: display::types(reader),
+                    reading,
+                },
                 at,
             },
             b'B' => Self::Bind {
@@ -83,7 +91,7 @@ impl Request {
     }
 }
 
-fn name(reader: &mut Reader) -> Name {
+pub fn name(reader: &mut Reader) -> Name {
     Reader(reader.string()).bytes(NAME_BYTES).to_vec()
 }
 

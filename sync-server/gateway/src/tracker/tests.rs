@@ -18,7 +18,7 @@ const ERROR: &str = "ESERROR|VERROR|C22012|Mno||";
 impl Talk {
     fn client(&mut self, messages: &[&str]) -> &mut Self {
         for message in messages {
-            with_frame(message, |frame| self.0.client_sent(frame, Timestamp::UNIX_EPOCH));
+            with_frame(message, |frame| self.0.client_sent(frame, Timestamp::UNIX_EPOCH, None));
         }
         self
     }

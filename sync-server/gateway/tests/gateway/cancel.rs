@@ -1,5 +1,5 @@
 use recant_connect::wire;
-use recant_gateway::{Pass, user_name};
+use recant_gateway::user_name;
 use recant_shared::conninfo::ConnInfo;
 use recant_shared::id::PassId;
 use tokio::io::{AsyncReadExt, copy_bidirectional};
@@ -7,7 +7,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 
 use crate::raw::{self, query, send, tags};
-use crate::rig::{Rig, told};
+use crate::rig::{Rig, pass_to, told};
 
 #[tokio::test]
 async fn a_cancel_stops_the_running_call_and_no_other() {
@@ -41,7 +41,7 @@ async fn a_cancel_held_up_on_its_way_to_postgres_does_not_hit_the_next_call() {
     };
     let (id, (sender, _calls)) = (PassId::random(), mpsc::channel(9));
     let upstream = ConnInfo { port: network.local_addr().unwrap().port(), ..rig.upstream.clone() };
-    rig.gateway.admit(Pass { id, password: "pass".into(), tag: "t".into(), upstream }, sender);
+    rig.gateway.admit(pass_to(id, upstream), sender);
     let login = ConnInfo { user: user_name(id), ..rig.agent.clone() };
     let (agent, ()) =
         tokio::join!(wire(&login, &[]), async { let_through(network.accept().await.unwrap().0).await });

@@ -31,7 +31,7 @@ async fn logins_are_checked_and_never_rerouted() {
     assert!(
         refusal(ConnInfo { database: "template1".into(), ..plain.clone() }, &[])
             .await
-            .contains("is for database")
+            .contains("does not exist in this Recant session")
     );
     assert!(
         refusal(plain.clone(), &[("replication", "database")]).await.contains("does not pass on replication")

@@ -4,9 +4,11 @@
 
 mod cancel;
 mod drivers;
+mod hooks;
 mod login;
 mod raw;
 mod recording;
+mod refusing;
 mod revoke;
 mod rig;
 mod upstream;

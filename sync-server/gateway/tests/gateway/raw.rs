@@ -18,9 +18,23 @@ pub fn sync() -> Vec<u8> {
 
 /// Parse, Bind and Execute, all unnamed.
 pub fn execute(sql: &str) -> Vec<u8> {
+    [parse("", sql), bind(""), run()].concat()
+}
+
+pub fn parse(name: &str, sql: &str) -> Vec<u8> {
     let mut parse = BytesMut::new();
-    frontend::parse("", sql, [], &mut parse).unwrap();
-    [parse.into(), message(b'B', &[0; 8]), message(b'E', &[0; 5])].concat()
+    frontend::parse(name, sql, [], &mut parse).unwrap();
+    parse.into()
+}
+
+/// To the unnamed portal.
+pub fn bind(statement: &str) -> Vec<u8> {
+    message(b'B', &[b"\0", statement.as_bytes(), &[0; 7]].concat())
+}
+
+/// Executes the unnamed portal.
+pub fn run() -> Vec<u8> {
+    message(b'E', &[0; 5])
 }
 
 pub async fn send(stream: &mut (impl AsyncWrite + Unpin), messages: &[Vec<u8>]) {

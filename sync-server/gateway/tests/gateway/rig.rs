@@ -15,7 +15,7 @@ use tokio_postgres::Client;
 pub const TAG: &str = "the tag";
 
 const SCHEMA: &str = "
-    CREATE ROLE app LOGIN PASSWORD 'real password';
+    CREATE ROLE app CREATEDB LOGIN PASSWORD 'real password';
     GRANT CREATE ON SCHEMA public TO app;
     SET ROLE app;
     CREATE TABLE item (id int PRIMARY KEY, note text);
@@ -67,10 +67,7 @@ impl Rig {
         let (pass, address) = (PassId::random(), listener.local_addr().unwrap());
         let url = format!("postgres://{}:pass@{address}/postgres?channel_binding=require", user_name(pass));
         let (sender, calls) = mpsc::channel(calls);
-        gateway.admit(
-            Pass { id: pass, password: "pass".into(), tag: TAG.into(), upstream: upstream.clone() },
-            sender,
-        );
+        gateway.admit(pass_to(pass, upstream.clone()), sender);
         let serving = gateway.clone();
         tokio::spawn(async move { serving.serve(listener).await });
         Self { postgres, admin, gateway, pass, upstream, agent: url.parse().unwrap(), calls }
@@ -94,6 +91,17 @@ impl Rig {
 
     pub async fn until_waiting_on(&self, event: &str) {
         self.until(&format!("EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = '{event}')")).await;
+    }
+}
+
+pub fn pass_to(id: PassId, upstream: ConnInfo) -> Pass {
+    Pass {
+        id,
+        password: "pass".into(),
+        tag: TAG.into(),
+        upstream,
+        scratch_databases: vec![],
+        schema_hooks: None,
     }
 }
 
