@@ -97,9 +97,7 @@ pub async fn inspect(
 
     let mut findings = Findings::default();
     check_server(&server, &mut findings);
-    if server.wal_level == "logical" {
-        check_replication(setup, &server, &mut findings).await;
-    }
+    check_replication(setup, &server, &mut findings).await;
     check_install(&server, installed, added, &mut findings);
     check_tables(&server, &tables, &agent.user, &mut findings);
     findings.0.sort_by_key(|finding| finding.severity);
