@@ -118,6 +118,8 @@ pub struct Statement {
     pub parameters: Vec<Value>,
     /// Postgres's message, if the call failed.
     pub error: Option<String>,
+    /// The database it ran in, unless that is the watched one.
+    pub unwatched: Option<String>,
 }
 
 pub trait Chunk: Serialize + DeserializeOwned {

@@ -122,6 +122,24 @@ CREATE TABLE session_gap (
 
 CREATE UNIQUE INDEX ON session_gap (org, session, hashtextextended(gap, 0));
 
+-- The caveats that are in the log already.
+CREATE TABLE session_caveat (
+    org     text NOT NULL,
+    session text NOT NULL,
+    caveat  text NOT NULL,
+    PRIMARY KEY (org, session, caveat),
+    FOREIGN KEY (org, session) REFERENCES session
+);
+
+-- The databases that a pass has created, and so may enter and drop.
+CREATE TABLE scratch_database (
+    org  text NOT NULL,
+    pass text NOT NULL,
+    name text NOT NULL,
+    PRIMARY KEY (org, pass, name),
+    FOREIGN KEY (org, pass) REFERENCES pass
+);
+
 CREATE TABLE decision (
     org    text NOT NULL REFERENCES org,
     id     text NOT NULL,

@@ -6,6 +6,7 @@ mod acceptance;
 mod api;
 mod failures;
 mod property;
+mod scratch;
 mod sessions;
 mod shop;
 mod sync;

@@ -18,8 +18,15 @@ pub struct Session {
     pub state: String,
     pub complete: bool,
     pub gaps: Vec<Value>,
+    pub caveats: Vec<Caveat>,
     pub verdict: String,
     pub transactions: Vec<Transaction>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Caveat {
+    pub kind: String,
+    pub name: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -14,7 +14,8 @@ use crate::session::TableName;
 pub struct UndoOptions {
     /// Leave rows in conflict as they are, and undo the rest.
     pub skip_conflicts: bool,
-    /// Go on although some tables were not covered. No other kind of gap can be accepted.
+    /// Go on although some tables were not covered, or commands acted on the whole server.
+    /// No other kind of gap can be accepted.
     pub accept_gaps: bool,
 }
 

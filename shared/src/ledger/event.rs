@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::id::{DatabaseId, Digest, KeyId, Lsn, OrgId, PassId, PublicKey, SessionId};
-use crate::session::{Action, AppliedUndo, Call, Decision, Gap, Transaction};
+use crate::session::{Action, AppliedUndo, Call, Caveat, Decision, Gap, Transaction};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -43,6 +43,10 @@ pub enum Event {
         session: SessionId,
         gap: Gap,
     },
+    CaveatFound {
+        session: SessionId,
+        caveat: Caveat,
+    },
     SessionSealed {
         session: SessionId,
         at: Timestamp,
@@ -80,6 +84,7 @@ impl Event {
             Self::SessionOpened(SessionOpened { session, .. })
             | Self::Calls { session, .. }
             | Self::GapFound { session, .. }
+            | Self::CaveatFound { session, .. }
             | Self::SessionSealed { session, .. }
             | Self::Decided { decision: Decision { session, .. }, .. }
             | Self::UndoApplied(AppliedUndo { session, .. }) => std::slice::from_ref(session),
@@ -106,6 +111,7 @@ impl Event {
                 writer.chain(tables.flat_map(|table| [&mut table.schema, &mut table.name])).collect()
             }
             Self::GapFound { gap, .. } => gap.names(),
+            Self::CaveatFound { caveat, .. } => caveat.names(),
             Self::Decided { decision: Decision { action: Action::Note { text }, .. }, by, .. } => {
                 vec![by, text]
             }

@@ -24,6 +24,8 @@ pub enum Gap {
     /// A command that changes the server rather than the database, such as `CREATE ROLE`.
     ServerCommand {
         command: String,
+        /// Empty when there is none to name.
+        object: String,
     },
     /// A table that Recant cannot see into, and that may have been written.
     Uncovered {
@@ -56,9 +58,9 @@ pub enum Gap {
 
 impl Gap {
     /// Whether the rows that were captured can still be undone soundly, if a person accepts that
-    /// the table in this gap stays as it is.
+    /// what this gap names stays as it is.
     pub fn can_be_accepted(&self) -> bool {
-        matches!(self, Self::Uncovered { .. })
+        matches!(self, Self::Uncovered { .. } | Self::ServerCommand { .. })
     }
 
     pub(crate) fn names(&mut self) -> Vec<&mut String> {
@@ -69,9 +71,10 @@ impl Gap {
             | Self::SequenceRewound { sequence: table } => vec![&mut table.schema, &mut table.name],
             Self::Ddl { object: name, command: _ }
             | Self::SchemaChanged { object: name }
+            | Self::ServerCommand { object: name, command: _ }
             | Self::PreparedTransaction { name }
             | Self::CaptureLost { cause: name } => vec![name],
-            Self::ServerCommand { command: _ } | Self::WatchChanged | Self::More | Self::Unknown => vec![],
+            Self::WatchChanged | Self::More | Self::Unknown => vec![],
         }
     }
 }
@@ -82,8 +85,9 @@ impl fmt::Display for Gap {
             Self::Truncate { table } => write!(f, "{table} was truncated, and its rows were not saved"),
             Self::Ddl { command, object } => write!(f, "the schema was changed: {command} {object}"),
             Self::SchemaChanged { object } => write!(f, "{object} was created, changed or dropped"),
-            Self::ServerCommand { command } => {
-                write!(f, "the agent ran {command}, which changes the whole server")
+            Self::ServerCommand { command, object } => {
+                let named = format!("{command} {object}");
+                write!(f, "the agent ran {}, which acts on the server and cannot be undone", named.trim_end())
             }
             Self::Uncovered { table, reason } => write!(f, "writes to {table} are not seen: {reason}"),
             Self::Unreadable { table } => write!(f, "changes to {table} came without their old values"),

@@ -1,6 +1,7 @@
 //! A session's facts, and what follows from them.
 
 mod call;
+mod caveat;
 mod decision;
 mod gap;
 mod selection;
@@ -9,6 +10,7 @@ mod undos;
 mod verdict;
 
 pub use call::{Call, Command, Write};
+pub use caveat::Caveat;
 pub use decision::{Action, Decision, Target};
 pub use gap::Gap;
 pub use selection::{Choice, Selection};

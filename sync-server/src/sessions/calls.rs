@@ -6,12 +6,12 @@ use recant_gateway::Recorded;
 use recant_shared::chunk::{Chunk, StatementChunk};
 use recant_shared::id::Digest;
 use recant_shared::ledger::Event;
-use recant_shared::session::Gap;
 use tokio::sync::{mpsc, oneshot};
 
+use super::scratch;
 use crate::error::Result;
 use crate::ledger::{Appender, Ledger};
-use crate::passes::{self, Pass, SessionStage};
+use crate::passes::{Pass, SessionStage};
 
 /// When this many calls wait for the store, the agent waits too.
 const BACKLOG: usize = 1024;
@@ -19,19 +19,6 @@ const BATCH_CALLS: usize = 512;
 /// Lets a burst of calls share one record.
 const GATHER_FOR: Duration = Duration::from_millis(20);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
-
-/// Event triggers do not fire for these, and the database's own catalog does not show them.
-const SERVER_COMMANDS: [&str; 9] = [
-    "ALTER DATABASE",
-    "ALTER ROLE",
-    "ALTER SYSTEM",
-    "CREATE DATABASE",
-    "CREATE ROLE",
-    "DROP DATABASE",
-    "DROP ROLE",
-    "GRANT ROLE",
-    "REVOKE ROLE",
-];
 
 #[derive(Clone)]
 pub struct Recorder {
@@ -111,13 +98,7 @@ pub async fn append_calls(
     let statements = Digest::of(&packed);
     ledger.put_chunks(&log.store, pass.org, &[(statements, packed)]).await?;
 
-    let commands = batch.iter().flat_map(|recorded| &recorded.call.commands);
-    let gaps: Vec<_> = (commands.filter(|command| SERVER_COMMANDS.contains(&command.tag.as_str())))
-        .map(|command| (session, Gap::ServerCommand { command: command.tag.clone() }))
-        .collect();
-    passes::add_gaps(&log.store, pass.org, &gaps).await?;
-
     let calls = batch.iter().map(|recorded| recorded.call.clone()).collect();
     log.append(Event::Calls { session, pass: pass.id, calls, statements }).await?;
-    Ok(())
+    scratch::record(log, pass, session, batch).await
 }

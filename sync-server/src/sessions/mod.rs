@@ -6,6 +6,7 @@ mod decisions;
 mod open;
 mod progress;
 pub mod routes;
+mod scratch;
 mod upkeep;
 
 use std::collections::HashMap;

@@ -7,7 +7,7 @@ use recant_shared::problem::Code;
 use recant_shared::session::Gap;
 
 use super::calls::Recorder;
-use super::{Sessions, Watch};
+use super::{Sessions, Watch, scratch};
 use crate::capture::Capture;
 use crate::databases::Database;
 use crate::error::{Error, Result};
@@ -29,7 +29,7 @@ impl Sessions {
         let watch = self.watch(caller.org, database).await?;
         let pass = Pass::new(&watch.database, agent, &caller.name, None);
         let session = self.open(&pass).await?;
-        self.admit(&watch, &pass).await;
+        self.admit(&watch, &pass).await?;
         Ok((pass, session))
     }
 
@@ -78,7 +78,8 @@ impl Sessions {
         Ok(current.id)
     }
 
-    pub(super) async fn admit(&self, watch: &Watch, pass: &Pass) {
+    pub(super) async fn admit(&self, watch: &Watch, pass: &Pass) -> Result<()> {
+        let scratch_databases = scratch::databases(&self.ledger.store.client().await?, pass).await?;
         let (recorder, calls) = Recorder::start(self.ledger.clone(), pass.clone());
         watch.recorders.lock().await.insert(pass.id, recorder);
         let admitted = recant_gateway::Pass {
@@ -86,10 +87,11 @@ impl Sessions {
             password: pass.secrets.password.clone(),
             tag: pass.secrets.tag.clone(),
             upstream: watch.database.logins.agent.clone(),
-            scratch_databases: Vec::new(),
+            scratch_databases,
             schema_hooks: None,
         };
         self.gateway.admit(admitted, calls);
+        Ok(())
     }
 
     /// One reading of the catalog ends the pass's sessions so far and starts its next.

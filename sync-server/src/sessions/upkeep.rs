@@ -24,7 +24,7 @@ impl Sessions {
         }
         for pass in unfinished {
             match pass.stage {
-                PassStage::Live if pass.undoes.is_none() => self.admit(&watch, &pass).await,
+                PassStage::Live if pass.undoes.is_none() => self.admit(&watch, &pass).await?,
                 PassStage::Live => drop(self.close(&pass).await?),
                 _ => drop(self.spawn_closing(pass)),
             }

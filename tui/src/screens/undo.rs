@@ -58,7 +58,7 @@ impl Undo {
                 format!("Skip {} and preview the rest", counted(report.conflict_count, "row")),
             ),
             Phase::Preview { report, .. } if ops::can_accept(report, self.options, &self.summary.gaps) => {
-                (Offer::AcceptGaps, "Leave those tables and preview the rest".to_owned())
+                (Offer::AcceptGaps, "Accept the gaps and preview the rest".to_owned())
             }
             Phase::Done(Ok(report)) if report.state == UndoState::Refused => {
                 (Offer::PreviewAgain, "Preview again".to_owned())

@@ -38,7 +38,7 @@ impl SentCall {
         self.statement.as_ref().map_or(UNAVAILABLE, |statement| &statement.sql)
     }
 
-    /// `BEGIN, UPDATE 3, ERROR 23505`.
+    /// `BEGIN, UPDATE 3, ERROR 23505`, after the name of the database if it is not the watched one.
     pub fn outcome(&self) -> String {
         let told = |command: &Command| match (&command.sqlstate, command.rows) {
             (Some(sqlstate), _) => format!("ERROR {sqlstate}"),
@@ -46,6 +46,11 @@ impl SentCall {
             (None, Some(rows)) => format!("{} {}", command.tag, grouped(rows)),
             (None, None) => command.tag.clone(),
         };
-        self.call.commands.iter().map(told).collect::<Vec<_>>().join(", ")
+        let place = self.unwatched().map(|database| format!("in {database}: ")).unwrap_or_default();
+        place + &self.call.commands.iter().map(told).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn unwatched(&self) -> Option<&str> {
+        self.statement.as_ref()?.unwatched.as_deref()
     }
 }

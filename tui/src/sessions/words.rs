@@ -252,7 +252,8 @@ pub fn notices(detail: &Detail) -> Vec<Notice> {
             undo.undo_session.short()
         )
     });
+    let caveats = summary.caveats.iter().map(ToString::to_string);
     let notes = reviews.notes().map(|(note, _)| review(note, detail));
     let alarms = alarms.into_iter().map(|text| Notice { alarming: true, text });
-    alarms.chain(undos.chain(notes).map(|text| Notice { alarming: false, text })).collect()
+    alarms.chain(undos.chain(caveats).chain(notes).map(|text| Notice { alarming: false, text })).collect()
 }

@@ -14,12 +14,13 @@ use super::{Result, Store};
 /// Raise this when the same entries would give other tables. Stores then rebuild themselves.
 pub const VERSION: u32 = 1;
 
-pub const TABLES: [&str; 13] = [
+pub const TABLES: [&str; 14] = [
     "wanted",
     "unknown",
     "databases",
     "sessions",
     "gaps",
+    "caveats",
     "call_batches",
     "writes",
     "transactions",
@@ -68,6 +69,9 @@ impl<'a> Deriver<'a> {
             }
             Event::GapFound { session, gap } => {
                 store.execute("INSERT INTO gaps VALUES (?, ?, ?)", params![session.0, position, Json(gap)])
+            }
+            Event::CaveatFound { session, caveat } => {
+                store.execute("INSERT INTO caveats VALUES (?, ?, ?)", params![session.0, position, Json(caveat)])
             }
             Event::Calls { session, pass, calls, statements } => {
                 store.execute(

@@ -1,10 +1,12 @@
 //! A session at a glance. Nothing here grows with the number of its transactions.
 
+use std::fmt::Display;
+
 use jiff::Timestamp;
 use recant_shared::id::{DatabaseId, PassId, SessionId};
 use recant_shared::ledger::{Event, SessionOpened};
 use recant_shared::problem::{Code, Problem};
-use recant_shared::session::{AppliedUndo, Gap, UndoHistory, Verdict, Writer};
+use recant_shared::session::{AppliedUndo, Caveat, Gap, UndoHistory, Verdict, Writer};
 use serde::{Serialize, Serializer};
 
 use super::columns::Columns;
@@ -27,6 +29,8 @@ pub struct Summary {
     pub complete: bool,
     #[serde(serialize_with = "with_messages")]
     pub gaps: Vec<Gap>,
+    #[serde(serialize_with = "with_messages")]
+    pub caveats: Vec<Caveat>,
     pub verdict: Verdict,
     /// Rows changed, yet nothing came through the gateway.
     pub bypassed: bool,
@@ -150,6 +154,8 @@ impl Store {
         })?;
         let sql = "SELECT gap FROM gaps WHERE session = ? GROUP BY gap ORDER BY min(position)";
         let gaps: Vec<Gap> = self.all(sql, [id.0], |row| row.json(0))?;
+        let sql = "SELECT caveat FROM caveats WHERE session = ? ORDER BY position";
+        let caveats = self.all(sql, [id.0], |row| row.json(0))?;
         let Tallies { agent, others, mismatched, verdicts } = self.tallies(id)?;
         let reviews = self.reviews(id)?;
 
@@ -199,6 +205,7 @@ impl Store {
             rejected,
             needs_attention: open_conflicts + rejected > 0 || (!reviewed && (to_check || !gaps.is_empty())),
             gaps,
+            caveats,
         })
     }
 
@@ -237,12 +244,15 @@ struct Tallies {
     verdicts: Vec<Verdict>,
 }
 
-fn with_messages<S: Serializer>(gaps: &[Gap], serializer: S) -> std::result::Result<S::Ok, S::Error> {
+fn with_messages<T: Display + Serialize, S: Serializer>(
+    facts: &[T],
+    serializer: S,
+) -> std::result::Result<S::Ok, S::Error> {
     #[derive(Serialize)]
-    struct Explained<'a> {
+    struct Explained<'a, T> {
         #[serde(flatten)]
-        gap: &'a Gap,
+        fact: &'a T,
         message: String,
     }
-    serializer.collect_seq(gaps.iter().map(|gap| Explained { gap, message: gap.to_string() }))
+    serializer.collect_seq(facts.iter().map(|fact| Explained { fact, message: fact.to_string() }))
 }

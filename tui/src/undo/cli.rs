@@ -30,7 +30,7 @@ pub struct Args {
     /// Leave rows in conflict as they are, and undo the rest
     #[arg(long)]
     skip_conflicts: bool,
-    /// Go on although some tables were not covered; they stay as they are
+    /// Go on despite uncovered tables or server-wide commands; those stay as they are
     #[arg(long)]
     accept_gaps: bool,
     /// Refuse unless the plan is still this one, from --dry-run
@@ -185,7 +185,7 @@ impl Undoing<'_> {
         }
         let gaps = self.store.summary(self.session).ok()?.gaps;
         ops::can_accept(report, self.options, &gaps).then(|| {
-            format!("To leave those tables as they are and undo the rest: recant undo {id} --accept-gaps")
+            format!("To leave what the gaps name as it is and undo the rest: recant undo {id} --accept-gaps")
         })
     }
 }

@@ -42,6 +42,9 @@ pub fn tell(console: Console, summaries: &[Summary]) {
             1 => console.note("1 transaction by another writer was left out."),
             many => console.note(format!("{} by other writers were left out.", counted(many, "transaction"))),
         }
+        for caveat in &summary.caveats {
+            console.note(format!("{}.", Shown::line(&caveat.to_string())));
+        }
         if !summary.gaps.is_empty() {
             let shown = summary.gaps.iter().take(GAPS_SHOWN);
             let mut lines: String =

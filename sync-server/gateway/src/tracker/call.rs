@@ -17,8 +17,6 @@ use crate::sql::Reading;
 pub struct Recorded {
     pub call: Call,
     pub statement: Statement,
-    /// The database it ran in, unless that is the watched one.
-    pub unwatched: Option<String>,
     /// Those of its commands that succeeded, or may have.
     pub effects: Vec<Effect>,
 }
@@ -89,9 +87,8 @@ impl OpenCall {
             effects.filter(|(place, effect)| self.had(*place, effect)).map(|(_, effect)| effect.clone());
         Recorded {
             effects: effects.collect(),
-            unwatched,
             call: Call { connection, at: self.at, commands: self.ended },
-            statement: self.statement,
+            statement: Statement { unwatched, ..self.statement },
         }
     }
 

@@ -51,7 +51,7 @@ impl Names {
             sql: prepared
                 .map_or_else(|| format!("EXECUTE {}", String::from_utf8_lossy(name)), |p| p.sql.clone()),
             parameters: values.into_iter().map(|value| value.show(types.next())).collect(),
-            error: None,
+            ..Statement::default()
         }
     }
 

@@ -93,7 +93,10 @@ async fn a_database_is_the_sessions_from_its_creation_to_its_drop() {
         recorded.iter().flat_map(|call| call.effects.clone()).collect::<Vec<_>>(),
         [Effect::DroppedDatabase(ours()), Effect::CreatedDatabase(ours()), Effect::DroppedDatabase(ours())]
     );
-    assert_eq!(recorded.into_iter().filter_map(|call| call.unwatched).collect::<Vec<_>>(), ["ours"]);
+    assert_eq!(
+        recorded.into_iter().filter_map(|call| call.statement.unwatched).collect::<Vec<_>>(),
+        ["ours"]
+    );
 }
 
 #[tokio::test]

@@ -62,6 +62,7 @@ impl Serialize for Calls<'_> {
 struct CallReport<'a> {
     at: Timestamp,
     connection: u32,
+    unwatched_database: Option<&'a str>,
     sql: Option<&'a str>,
     parameters: &'a [Value],
     error: Option<&'a str>,
@@ -77,7 +78,8 @@ struct CommandReport<'a> {
 }
 
 impl<'a> CallReport<'a> {
-    fn new(SentCall { call, statement }: &'a SentCall) -> Self {
+    fn new(sent: &'a SentCall) -> Self {
+        let SentCall { call, statement } = sent;
         let commands = call.commands.iter().map(|command| CommandReport {
             tag: &command.tag,
             rows: command.rows,
@@ -87,6 +89,7 @@ impl<'a> CallReport<'a> {
         Self {
             at: call.at,
             connection: call.connection,
+            unwatched_database: sent.unwatched(),
             sql: statement.as_ref().map(|statement| &*statement.sql),
             parameters: statement.as_ref().map_or(&[], |statement| &statement.parameters),
             error: statement.as_ref().and_then(|statement| statement.error.as_deref()),

@@ -59,6 +59,8 @@ CREATE TABLE sessions (
 
 CREATE TABLE gaps (session BLOB, position INTEGER, gap TEXT NOT NULL, PRIMARY KEY (session, position)) STRICT;
 
+CREATE TABLE caveats (session BLOB, position INTEGER, caveat TEXT NOT NULL, PRIMARY KEY (session, position)) STRICT;
+
 CREATE TABLE call_batches (
     position   INTEGER PRIMARY KEY,
     session    BLOB NOT NULL,
