@@ -46,7 +46,10 @@ pub enum Code {
 impl Code {
     /// The request was understood and declined, and nothing was changed.
     pub fn is_refusal(self) -> bool {
-        matches!(self, Self::Conflict | Self::StalePlan | Self::Incomplete | Self::NothingToUndo)
+        matches!(
+            self,
+            Self::Conflict | Self::StalePlan | Self::Incomplete | Self::Expired | Self::NothingToUndo
+        )
     }
 
     pub fn exit_code(self) -> u8 {

@@ -5,6 +5,7 @@ CREATE TABLE org (
     name           text NOT NULL,
     sealed_secrets bytea NOT NULL,
     epoch          integer NOT NULL DEFAULT 0,
+    settings       text NOT NULL DEFAULT '{}',
     -- The end of the log. Appending locks this row, so positions become visible in order.
     chain          text NOT NULL,
     log_bytes      bigint NOT NULL DEFAULT 0
@@ -55,6 +56,8 @@ CREATE TABLE chunk (
     PRIMARY KEY (org, digest)
 );
 
+CREATE INDEX ON chunk (org, stored_at);
+
 -- Encrypted bytes do not compress.
 ALTER TABLE chunk ALTER sealed_bytes SET STORAGE EXTERNAL;
 
@@ -64,6 +67,7 @@ CREATE TABLE database (
     name          text NOT NULL,
     -- NULL once the database is removed.
     sealed_logins bytea,
+    always        boolean NOT NULL,
     PRIMARY KEY (org, id)
 );
 
@@ -73,9 +77,13 @@ CREATE UNIQUE INDEX ON database (org, name) WHERE sealed_logins IS NOT NULL;
 CREATE TABLE capture (
     org            text NOT NULL,
     database       text NOT NULL,
+    -- NULL while there is no stream to read, and then `lost` says why.
     sealed_secrets bytea,
-    -- Everything that committed before this is in the log.
-    lsn            text NOT NULL DEFAULT '0/0',
+    lost           text,
+    -- Everything that committed before this point is in the log.
+    position       text,
+    -- The last point at which every table was seen to be captured.
+    checked        text,
     PRIMARY KEY (org, database),
     FOREIGN KEY (org, database) REFERENCES database
 );
@@ -88,13 +96,26 @@ CREATE TABLE pass (
     opened_by      text NOT NULL,
     undoes         text,
     sealed_secrets bytea NOT NULL,
-    state          text NOT NULL DEFAULT 'live' CHECK (state IN ('live', 'closing', 'fenced', 'done')),
+    standing       boolean NOT NULL,
+    state          text NOT NULL DEFAULT 'opening' CHECK (state IN ('opening', 'live', 'closing', 'fenced', 'done')),
     opened_at      timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (org, id),
     FOREIGN KEY (org, database) REFERENCES database
 );
 
 CREATE INDEX ON pass (org, database) WHERE state <> 'done';
+
+-- An agent's processes in the watched database, from before it can use one until its last call is
+-- in the log. An orphan belonged to a server that has stopped.
+CREATE TABLE backend (
+    org          text NOT NULL,
+    pass         text NOT NULL,
+    pid          integer NOT NULL,
+    logged_in_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    is_orphan    boolean NOT NULL DEFAULT false,
+    PRIMARY KEY (org, pass, pid),
+    FOREIGN KEY (org, pass) REFERENCES pass
+);
 
 CREATE TABLE session (
     org          text NOT NULL,
@@ -106,11 +127,14 @@ CREATE TABLE session (
     -- The catalog at the opening fence, until the seal.
     baseline     text,
     continued_by text,
+    -- From the seal until the session expires.
+    kept_since   timestamptz,
     PRIMARY KEY (org, id),
     FOREIGN KEY (org, pass) REFERENCES pass
 );
 
 CREATE INDEX ON session (org, pass);
+CREATE INDEX ON session (org, kept_since) WHERE kept_since IS NOT NULL;
 
 -- Gaps wait here for the seal.
 CREATE TABLE session_gap (

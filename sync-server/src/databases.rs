@@ -18,6 +18,8 @@ pub struct Database {
     pub id: DatabaseId,
     pub name: String,
     pub logins: Logins,
+    /// It is watched between sessions too.
+    pub always: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,13 +51,17 @@ impl Database {
             id: row.parsed("id")?,
             name: row.try_get("name")?,
             logins: store.key.open_json(row.try_get("sealed_logins")?)?,
+            always: row.try_get("always")?,
         })
     }
 
     pub async fn insert(&self, store: &Store, client: &impl GenericClient) -> Result<()> {
         let ([org, id], logins) = (self.key(), store.key.seal_json(&self.logins)?);
         client
-            .execute("INSERT INTO database VALUES ($1, $2, $3, $4)", &[&org, &id, &self.name, &logins])
+            .execute(
+                "INSERT INTO database VALUES ($1, $2, $3, $4, $5)",
+                &[&org, &id, &self.name, &logins, &self.always],
+            )
             .await?;
         Ok(())
     }
@@ -89,6 +95,7 @@ impl Database {
             role: setup.user.clone(),
             agent_role: agent.user.clone(),
             schema: agent.schema.clone().or_else(|| setup.schema.clone()),
+            always: self.always,
         }
     }
 }

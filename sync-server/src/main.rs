@@ -15,8 +15,10 @@ mod watched;
 
 mod databases;
 mod orgs;
+mod settings;
 
 mod passes;
+mod retention;
 
 mod capture;
 
@@ -24,6 +26,8 @@ mod sessions;
 
 mod onboarding;
 mod undo;
+
+mod upkeep;
 
 mod serve;
 

@@ -21,6 +21,8 @@ use crate::http::{Body, Caller, Path, Query, checked_name, to_completion};
 use crate::sessions::Sessions;
 use crate::watched::{Installed, inspect};
 
+const ALWAYS: &str = "With --always a session is open all the time, so every write is stamped and recorded.";
+
 #[derive(Clone)]
 struct Onboarding {
     sessions: Sessions,
@@ -49,7 +51,8 @@ impl Onboarding {
                 Error::new(Code::AlreadyExists, message).hint("Remove it first, or choose another name.")
             );
         }
-        let (inspection, installed) = inspect(&setup, &agent, None).await?;
+        let (mut inspection, installed) = inspect(&setup, &agent, None).await?;
+        inspection.installs.extend(new.always.then(|| ALWAYS.to_owned()));
         // A copy made from a dump or a template bears the same label, at another address.
         let address = |info: &ConnInfo| (info.port, info.database.clone());
         let is_same = |known: &&Database| {
@@ -60,7 +63,13 @@ impl Onboarding {
             return Err(Error::new(Code::AlreadyExists, message).hint("Use that name, or remove it first."));
         }
         Ok((
-            Database { org: caller.org, id: DatabaseId::random(), name, logins: Logins { setup, agent } },
+            Database {
+                org: caller.org,
+                id: DatabaseId::random(),
+                name,
+                logins: Logins { setup, agent },
+                always: new.always,
+            },
             inspection,
         ))
     }
@@ -86,6 +95,10 @@ impl Onboarding {
         })
         .await?;
         log.commit().await?;
+        drop(client);
+        self.sessions.keep_standing(&database).await.map_err(|error| {
+            error.hint("The database is added, but not watched yet. The server keeps trying: recant doctor")
+        })?;
         Ok(database)
     }
 }

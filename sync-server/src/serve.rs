@@ -1,22 +1,17 @@
 //! Wires the features together and runs them until told to stop.
 
 use std::net::SocketAddr;
-use std::time::Duration;
 
 use anyhow::Context;
 use recant_gateway::{Certificate, Gateway};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::databases::Database;
-use crate::error::Result;
 use crate::ledger::{self, Ledger};
 use crate::sessions::routes::GatewayAddress;
 use crate::sessions::{self, Sessions};
 use crate::undo::{self, Undos};
-use crate::{http, onboarding, orgs};
-
-const UPKEEP_EVERY: Duration = Duration::from_secs(15);
+use crate::{http, onboarding, orgs, settings, upkeep};
 
 pub struct Listeners {
     pub api: TcpListener,
@@ -37,11 +32,11 @@ pub async fn serve(
     ready: impl FnOnce() -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let _claim = ledger.store.claim().await?;
+    let claim = ledger.store.claim().await?;
     let gateway = Gateway::new(listeners.certificate)?;
     let sessions = Sessions::new(ledger.clone(), gateway.clone());
     let undos = Undos::new(sessions.clone());
-    for database in all_databases(&ledger).await? {
+    for database in upkeep::all_databases(&ledger).await? {
         sessions.resume(&database).await?;
     }
 
@@ -52,6 +47,7 @@ pub async fn serve(
     };
     let features = [
         orgs::router(ledger.clone()),
+        settings::router(ledger.clone()),
         ledger::routes::router(ledger.clone()),
         onboarding::router(sessions.clone()),
         sessions::routes::router(sessions.clone(), address),
@@ -65,30 +61,10 @@ pub async fn serve(
     tokio::select! {
         served = axum::serve(api, router) => served?,
         () = gateway.serve(listeners.gateway) => {}
-        () = upkeep(&ledger, &sessions, &undos) => {}
+        () = upkeep::run(&sessions, &undos) => {}
+        lost = ledger.store.hold(claim) => return Err(lost),
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
     Ok(())
-}
-
-async fn upkeep(ledger: &Ledger, sessions: &Sessions, undos: &Undos) {
-    loop {
-        for database in all_databases(ledger).await.unwrap_or_default() {
-            for outcome in [undos.settle_interrupted(&database).await, sessions.tidy(&database).await] {
-                if let Err(error) = outcome {
-                    tracing::warn!(database = %database.id, error = ?error.to_string(), "upkeep failed");
-                }
-            }
-        }
-        tokio::time::sleep(UPKEEP_EVERY).await;
-    }
-}
-
-async fn all_databases(ledger: &Ledger) -> Result<Vec<Database>> {
-    let mut databases = Vec::new();
-    for org in orgs::all(ledger).await? {
-        databases.extend(Database::list(&ledger.store, org).await?);
-    }
-    Ok(databases)
 }

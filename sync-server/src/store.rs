@@ -9,6 +9,7 @@ use deadpool_postgres::{Client, Manager, Pool, Runtime};
 use recant_shared::conninfo::ConnInfo;
 use serde::de::DeserializeOwned;
 use tokio_postgres::Row;
+use tokio_postgres::error::SqlState;
 
 use crate::error::{Error, Result};
 use crate::root_key::RootKey;
@@ -18,6 +19,8 @@ refinery::embed_migrations!("migrations");
 const APPLICATION: &str = "recant-server";
 const CONNECTIONS: usize = 16;
 const SERVER_LOCK: i64 = i64::from_be_bytes(*b"recant\0\0");
+const CHECK_CLAIM_EVERY: Duration = Duration::from_millis(500);
+const CLAIMED: &str = "another recant-server is using this store; stop it first";
 
 #[derive(Clone)]
 pub struct Store {
@@ -49,14 +52,31 @@ impl Store {
 
     /// Makes this the store's only server, for as long as the returned connection lasts.
     pub async fn claim(&self) -> anyhow::Result<Client> {
+        self.try_claim().await?.context(CLAIMED)
+    }
+
+    /// A restart of the store ends a claim, so it is made again. Returns if another server was quicker.
+    pub async fn hold(&self, mut claim: Client) -> anyhow::Error {
+        loop {
+            tokio::time::sleep(CHECK_CLAIM_EVERY).await;
+            if claim.is_closed() {
+                match self.try_claim().await {
+                    Ok(Some(again)) => claim = again,
+                    Ok(None) => return anyhow::anyhow!(CLAIMED),
+                    Err(_still_down) => {}
+                }
+            }
+        }
+    }
+
+    async fn try_claim(&self) -> Result<Option<Client>> {
         let client = self.client().await?;
         // The wait covers a killed predecessor whose connection Postgres has not yet missed.
         let lock = format!("SET LOCAL lock_timeout = '5s'; SELECT pg_advisory_lock({SERVER_LOCK})");
-        client
-            .batch_execute(&lock)
-            .await
-            .context("another recant-server is using this store; stop it first")?;
-        Ok(client)
+        match client.batch_execute(&lock).await {
+            Err(error) if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => Ok(None),
+            locked => Ok(locked.map(|()| Some(client))?),
+        }
     }
 }
 

@@ -3,8 +3,12 @@
 #![cfg(test)]
 
 mod acceptance;
+mod always;
 mod api;
 mod failures;
+mod faults;
+mod limits;
+mod overlap;
 mod property;
 mod scratch;
 mod sessions;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, thread};
 
-use recant_cluster::Cluster;
+use recant_cluster::{Cluster, Programs};
 use rustix::process::{Pid, Signal, kill_process};
 use serde::Deserialize;
 use tempfile::TempDir;
@@ -86,6 +86,16 @@ impl Recant {
     /// The cluster that holds the local server's store.
     pub fn store_folder(&self) -> PathBuf {
         self.home().join("server/store")
+    }
+
+    /// That cluster, started first if it is not running.
+    pub fn store_cluster(&self) -> Cluster {
+        Cluster::start(&Programs::find().expect("Postgres"), &self.store_folder(), &[]).expect("the store")
+    }
+
+    /// A connection to the store, as whoever runs the server could make.
+    pub fn store(&self) -> Connection {
+        Connection::open(&self.store_cluster().url("recant"))
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {

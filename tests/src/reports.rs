@@ -20,6 +20,10 @@ pub struct Session {
     pub gaps: Vec<Value>,
     pub caveats: Vec<Caveat>,
     pub verdict: String,
+    pub calls: u64,
+    #[serde(default)]
+    pub calls_lost: bool,
+    pub undone: String,
     pub transactions: Vec<Transaction>,
 }
 

@@ -11,7 +11,7 @@ use crate::context::Context;
 use crate::home::Home;
 use crate::sync;
 use crate::{databases, local, watch};
-use crate::{sessions, undo};
+use crate::{sessions, settings, undo};
 
 /// See what an agent really changed in Postgres, and take back exactly that.
 ///
@@ -42,6 +42,8 @@ enum Command {
     Status,
     /// Name each problem and its fix
     Doctor,
+    /// Show or change the limits on open sessions, on retention and on WAL
+    Settings(settings::Args),
     /// Add, list and remove databases
     #[command(subcommand)]
     Db(databases::Command),
@@ -97,6 +99,7 @@ impl Cli {
             Command::Down => local::down(context)?,
             Command::Status => local::status(context)?,
             Command::Doctor => return local::doctor(context),
+            Command::Settings(args) => settings::run(context, &args)?,
             Command::Db(command) => command.run(context)?,
             Command::Watch(args) => return watch::watch(context, &args),
             Command::Session(SessionCommand::Start(args)) => watch::start(context, &args)?,

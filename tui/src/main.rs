@@ -10,6 +10,7 @@ mod local;
 mod remote;
 mod screens;
 mod sessions;
+mod settings;
 mod store;
 mod sync;
 mod ui;

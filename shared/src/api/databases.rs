@@ -14,6 +14,9 @@ pub struct NewDatabase {
     pub url: String,
     /// The role that agents get, if it is another.
     pub agent_url: Option<String>,
+    /// Watch it between sessions too.
+    #[serde(default)]
+    pub always: bool,
 }
 
 /// From `GET /v1/databases`. `DELETE /v1/databases/{id}` removes one; with `?forget=true`, without
@@ -30,6 +33,25 @@ pub struct Database {
     pub agent_role: String,
     /// Prisma's `?schema=`, if the connection string had one.
     pub schema: Option<String>,
+    /// It is watched between sessions too.
+    pub always: bool,
+}
+
+/// `GET /v1/wal` gives one for each database on which Recant may have a slot.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct RetainedWal {
+    pub database: DatabaseId,
+    pub name: String,
+    /// The write-ahead log that the slot makes Postgres keep. None if the database did not answer.
+    pub bytes: Option<u64>,
+    /// Past this the slot is lost: Recant's limit, or Postgres's own if that is lower.
+    pub limit: u64,
+}
+
+impl RetainedWal {
+    pub fn is_high(&self) -> bool {
+        self.bytes > Some(self.limit / 2)
+    }
 }
 
 /// From `POST /v1/inspections` and `GET /v1/databases/{id}/inspection`.

@@ -3,11 +3,13 @@
 
 mod databases;
 mod sessions;
+mod settings;
 mod undo;
 
 pub use databases::*;
 use serde::{Deserialize, Serialize};
 pub use sessions::*;
+pub use settings::*;
 pub use undo::*;
 use utoipa::ToSchema;
 

@@ -35,6 +35,8 @@ pub struct SessionProgress {
     pub session: SessionId,
     pub database: DatabaseId,
     pub state: SessionState,
+    /// The server's own session on a database that is always watched.
+    pub standing: bool,
     /// Bytes of write-ahead log that the decoder has still to read, when known.
     pub lag_bytes: Option<u64>,
     /// Rows read so far from the transaction being decoded.

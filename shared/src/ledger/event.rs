@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::id::{DatabaseId, Digest, KeyId, Lsn, OrgId, PassId, PublicKey, SessionId};
+use crate::api::Settings;
+use crate::id::{DatabaseId, Digest, KeyId, Lsn, OrgId, PassId, PublicKey, SessionId, Xid};
 use crate::session::{Action, AppliedUndo, Call, Caveat, Decision, Gap, Transaction};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +19,10 @@ pub enum Event {
         key: KeyId,
         name: String,
         scope: String,
+        by: String,
+    },
+    SettingsChanged {
+        settings: Settings,
         by: String,
     },
     DatabaseAdded {
@@ -38,6 +43,14 @@ pub enum Event {
         calls: Vec<Call>,
         statements: Digest,
     },
+    /// The server stopped while the agent was connected, so its last calls may not be in the log.
+    /// No change is missing: those come from the stream.
+    CallsLost {
+        session: SessionId,
+        pass: PassId,
+        /// Transactions of which only the first calls may be in the log.
+        cut_short: Vec<Xid>,
+    },
     Transaction(Transaction),
     GapFound {
         session: SessionId,
@@ -51,6 +64,10 @@ pub enum Event {
         session: SessionId,
         at: Timestamp,
         lsn: Lsn,
+    },
+    /// Its chunks are deleted, unless a session that has not expired names them too.
+    SessionExpired {
+        session: SessionId,
     },
     /// With `conflicts_with`, the decision met an opposite one at that position and has no effect.
     Decided {
@@ -73,8 +90,16 @@ pub struct SessionOpened {
     pub by: String,
     /// Set when this session is an undo.
     pub undoes: Option<SessionId>,
+    /// It has no agent. The server keeps one open on a database that is always watched.
+    pub standing: bool,
     pub at: Timestamp,
     pub lsn: Lsn,
+}
+
+impl SessionOpened {
+    pub fn has_agent(&self) -> bool {
+        self.undoes.is_none() && !self.standing
+    }
 }
 
 impl Event {
@@ -83,17 +108,29 @@ impl Event {
         match self {
             Self::SessionOpened(SessionOpened { session, .. })
             | Self::Calls { session, .. }
+            | Self::CallsLost { session, .. }
             | Self::GapFound { session, .. }
             | Self::CaveatFound { session, .. }
             | Self::SessionSealed { session, .. }
+            | Self::SessionExpired { session }
             | Self::Decided { decision: Decision { session, .. }, .. }
             | Self::UndoApplied(AppliedUndo { session, .. }) => std::slice::from_ref(session),
             Self::Transaction(transaction) => &transaction.sessions,
             Self::LogStarted { .. }
             | Self::KeyCreated { .. }
+            | Self::SettingsChanged { .. }
             | Self::DatabaseAdded { .. }
             | Self::DatabaseRemoved { .. }
             | Self::Unknown => &[],
+        }
+    }
+
+    /// The chunks that it names.
+    pub fn chunks(&self) -> Vec<Digest> {
+        match self {
+            Self::Calls { statements, .. } => vec![*statements],
+            Self::Transaction(transaction) => transaction.chunks.iter().map(|chunk| chunk.digest).collect(),
+            _ => vec![],
         }
     }
 
@@ -102,7 +139,7 @@ impl Event {
         match self {
             Self::LogStarted { name, .. } => vec![name],
             Self::KeyCreated { name, by, .. } | Self::DatabaseAdded { name, by, .. } => vec![name, by],
-            Self::DatabaseRemoved { by, .. } => vec![by],
+            Self::DatabaseRemoved { by, .. } | Self::SettingsChanged { by, .. } => vec![by],
             Self::SessionOpened(opened) => vec![&mut opened.agent, &mut opened.by],
             Self::Transaction(transaction) => {
                 let writer =
@@ -119,7 +156,11 @@ impl Event {
             Self::UndoApplied(undo) => {
                 undo.choices.iter_mut().map(|choice| &mut choice.by).chain([&mut undo.by]).collect()
             }
-            Self::Calls { .. } | Self::SessionSealed { .. } | Self::Unknown => vec![],
+            Self::Calls { .. }
+            | Self::CallsLost { .. }
+            | Self::SessionSealed { .. }
+            | Self::SessionExpired { .. }
+            | Self::Unknown => vec![],
         }
     }
 }

@@ -2,9 +2,13 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::TableName;
+use crate::id::Lsn;
+
+const TABLES_NAMED: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -45,7 +49,15 @@ pub enum Gap {
     PreparedTransaction {
         name: String,
     },
-    /// The change stream broke beyond recovery, and was started afresh.
+    /// Capture was broken between two points, and then mended.
+    Missed {
+        cause: String,
+        /// Empty for every table.
+        tables: Vec<TableName>,
+        from: Point,
+        to: Point,
+    },
+    /// Part of the change stream could not be read, or its end was never reached.
     CaptureLost {
         cause: String,
     },
@@ -54,6 +66,13 @@ pub enum Gap {
     /// A kind from a newer server.
     #[serde(other)]
     Unknown,
+}
+
+/// A place in the watched database's write-ahead log, and the time there by its clock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Point {
+    pub lsn: Lsn,
+    pub at: Timestamp,
 }
 
 impl Gap {
@@ -74,6 +93,11 @@ impl Gap {
             | Self::ServerCommand { object: name, command: _ }
             | Self::PreparedTransaction { name }
             | Self::CaptureLost { cause: name } => vec![name],
+            Self::Missed { cause, tables, .. } => tables
+                .iter_mut()
+                .flat_map(|table| [&mut table.schema, &mut table.name])
+                .chain([cause])
+                .collect(),
             Self::WatchChanged | Self::More | Self::Unknown => vec![],
         }
     }
@@ -94,6 +118,15 @@ impl fmt::Display for Gap {
             Self::WatchChanged => f.write_str("Recant's publication or triggers were changed"),
             Self::SequenceRewound { sequence } => write!(f, "sequence {sequence} was set back"),
             Self::PreparedTransaction { name } => write!(f, "prepared transaction {name} may still commit"),
+            Self::Missed { cause, tables, from, to } => {
+                let named: Vec<_> = tables.iter().take(TABLES_NAMED).map(TableName::to_string).collect();
+                let tables = match tables.len() - named.len() {
+                    _ if named.is_empty() => "any table".to_owned(),
+                    0 => named.join(", "),
+                    more => format!("{} and {more} more", named.join(", ")),
+                };
+                write!(f, "writes to {tables} from {:.0} to {:.0} may be missing: {cause}", from.at, to.at)
+            }
             Self::CaptureLost { cause } => write!(f, "part of the change stream was lost: {cause}"),
             Self::More => f.write_str("there are more gaps than are listed"),
             Self::Unknown => f.write_str("a gap that only a newer Recant can describe"),

@@ -12,7 +12,7 @@ mod verdict;
 pub use call::{Call, Command, Write};
 pub use caveat::Caveat;
 pub use decision::{Action, Decision, Target};
-pub use gap::Gap;
+pub use gap::{Gap, Point};
 pub use selection::{Choice, Selection};
 pub use transaction::{ChunkRef, Stamp, TableChanges, TableName, Transaction, Writer};
 pub use undos::{AppliedUndo, Span, UndoHistory};

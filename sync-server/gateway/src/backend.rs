@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use recant_connect::explain;
 use recant_shared::conninfo::ConnInfo;
 use recant_shared::problem::{Code, Problem};
+use tokio::sync::oneshot;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(20);
@@ -25,6 +26,14 @@ const SETTINGS: &[(&str, &str)] =
 pub struct Backend {
     pub pid: i32,
     pub logged_in: Instant,
+}
+
+/// For whoever has to end a backend that outlives this process.
+pub enum Presence {
+    /// The client is not let in until `noted` is sent.
+    Arrived { pid: i32, noted: oneshot::Sender<()> },
+    /// It can commit nothing more, and all its calls have been handed over.
+    Left { pid: i32 },
 }
 
 /// Returns once all of `backends` are gone.

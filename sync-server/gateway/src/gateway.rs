@@ -158,17 +158,18 @@ impl State {
         let key = CancelKey { pid, secret: rand::random() };
         let relay = Arc::new(Relay::new(pid, canceller, entry.pass.clone(), entry.unwatched));
         let backend = Backend { pid, logged_in: Instant::now() };
-        lock(&entry.pass.backends).insert(backend);
         lock(&self.relays).insert(key, relay.clone());
 
-        let welcome = message::welcome(&greeting, key);
-        let left = match entry.pass.revoked.run_until_cancelled(visitor.send(&welcome)).await {
-            Some(Ok(())) => relay.run(visitor.stream, stream, buffer.into(), &entry.ticket.calls).await,
+        let welcome = async {
+            entry.pass.arrive(backend).await && visitor.send(&message::welcome(&greeting, key)).await.is_ok()
+        };
+        let left = match entry.pass.revoked.run_until_cancelled(welcome).await {
+            Some(true) => relay.run(visitor.stream, stream, buffer.into(), &entry.ticket.calls).await,
             _ => Left::Idle,
         };
         lock(&self.relays).remove(&key);
         if left == Left::Idle {
-            lock(&entry.pass.backends).remove(&backend);
+            entry.pass.leave(backend);
         }
     }
 }

@@ -16,6 +16,7 @@ mod tracker;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use backend::{Backend, Presence, terminate};
 pub use certificate::Certificate;
 pub use effect::Effect;
 pub use gateway::Gateway;

@@ -7,13 +7,14 @@ use std::time::Duration;
 use recant_shared::conninfo::ConnInfo;
 use recant_shared::id::PassId;
 use recant_shared::problem::Problem;
-use tokio::sync::mpsc::Sender;
+use tokio::sync::mpsc::{Sender, UnboundedSender};
+use tokio::sync::oneshot;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use crate::backend::{self, Backend};
+use crate::backend::{self, Backend, Presence};
 use crate::databases::Databases;
 use crate::hooks::SchemaHooks;
 use crate::lock;
@@ -33,6 +34,7 @@ pub struct Pass {
     /// The databases that it created before the server last started.
     pub scratch_databases: Vec<String>,
     pub schema_hooks: Option<Arc<dyn SchemaHooks>>,
+    pub presence: Option<UnboundedSender<Presence>>,
 }
 
 /// The name that the holder of `pass` logs in with.
@@ -51,6 +53,7 @@ pub(crate) struct Admitted {
     pub abandoned: CancellationToken,
     /// Those that may yet commit. One that was cut off while busy outlives its connection here.
     pub backends: Mutex<HashSet<Backend>>,
+    presence: Option<UnboundedSender<Presence>>,
     calls: Mutex<Option<Sender<Recorded>>>,
     connections: TaskTracker,
 }
@@ -72,6 +75,7 @@ impl Admitted {
             revoked: CancellationToken::new(),
             abandoned: CancellationToken::new(),
             backends: Mutex::default(),
+            presence: pass.presence,
             calls: Mutex::new(Some(calls)),
             connections: TaskTracker::new(),
         }
@@ -80,6 +84,21 @@ impl Admitted {
     pub fn enter(&self) -> Option<Ticket> {
         let calls = lock(&self.calls);
         Some(Ticket { calls: calls.clone()?, _connection: self.connections.token() })
+    }
+
+    /// Says whether the backend may be given to the client.
+    pub async fn arrive(&self, backend: Backend) -> bool {
+        lock(&self.backends).insert(backend);
+        let Some(presence) = &self.presence else { return true };
+        let (noted, answer) = oneshot::channel();
+        presence.send(Presence::Arrived { pid: backend.pid, noted }).is_ok() && answer.await.is_ok()
+    }
+
+    pub fn leave(&self, backend: Backend) {
+        lock(&self.backends).remove(&backend);
+        if let Some(presence) = &self.presence {
+            let _nobody_listens = presence.send(Presence::Left { pid: backend.pid });
+        }
     }
 
     pub async fn revoke(&self) -> Result<(), Problem> {

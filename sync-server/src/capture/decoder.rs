@@ -2,23 +2,28 @@
 //! entries, and confirmed to Postgres only afterwards, so a restart loses and doubles nothing.
 
 use std::convert::Infallible;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use recant_shared::id::{Lsn, SessionId};
 use recant_shared::ledger::Event;
 use recant_shared::problem::{Code, Problem};
-use recant_shared::session::Gap;
-use tokio::sync::watch;
+use recant_shared::session::{Gap, Point};
+use tokio::sync::{Mutex, watch};
 
 use super::assemble::{Assembler, Commit, OpenSession};
+use super::position::{Position, restarting};
 use super::stream::{Break, Frame, Stream};
-use super::{Position, start_afresh};
 use crate::databases::Database;
 use crate::error::Result;
 use crate::ledger::Ledger;
 use crate::passes::{self, Pass, SessionStage};
-use crate::watched::{Fence, Slot};
+use crate::watched::Slot;
 
+const SLOT_DROPPED: &str =
+    "the replication slot was dropped: by hand, in a failover, or for holding too much WAL";
+/// How often the position is stored when there is nothing else to store.
+const ADVANCE_EVERY: Duration = Duration::from_secs(1);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 const BATCH_TRANSACTIONS: usize = 1000;
 const BATCH_CHUNK_BYTES: usize = 4 << 20;
@@ -36,14 +41,17 @@ pub struct Decoder {
     pub ledger: Ledger,
     pub database: Database,
     pub status: watch::Sender<Status>,
+    pub arming: Arc<Mutex<()>>,
 }
 
 /// What has been read and not yet stored.
-#[derive(Default)]
 struct Batch {
     events: Vec<Event>,
     gaps: Vec<(SessionId, Gap)>,
-    read_up_to: Lsn,
+    /// Its time is that of the last commit read.
+    read_up_to: Point,
+    stored: Point,
+    stored_at: Instant,
 }
 
 impl Decoder {
@@ -53,40 +61,65 @@ impl Decoder {
             let Err(broken) = self.follow().await;
             let outcome = match broken {
                 Break::Passing(error) => Err(error),
-                Break::Lost(cause) => self.repair(cause).await,
+                Break::Lost(cause) => self.start_afresh(&cause).await.inspect(|()| {
+                    tracing::error!(database = %self.database.id, ?cause, "the change stream was lost, and has started afresh");
+                }),
             };
-            if let Err(error) = outcome {
-                if self.status.borrow().stalled.as_ref() != Some(&error.problem) {
-                    tracing::warn!(database = %self.database.id, error = ?error.to_string(), "capture is stalled");
-                    self.status.send_modify(|status| status.stalled = Some(error.problem));
-                }
-                tokio::time::sleep(RETRY_AFTER).await;
+            if let Err(error) = outcome
+                && self.status.borrow().stalled.as_ref() != Some(&error.problem)
+            {
+                tracing::warn!(database = %self.database.id, error = ?error.to_string(), "capture is stalled");
+                self.status.send_modify(|status| status.stalled = Some(error.problem));
             }
+            tokio::time::sleep(RETRY_AFTER).await;
         }
     }
 
     async fn follow(&self) -> Result<Infallible, Break> {
-        let (store, database) = (&self.ledger.store, &self.database);
-        let Some(Position { keys, lsn }) = Position::load(store, database).await? else {
-            return Err(Break::Lost("capture had not finished starting".to_owned()));
-        };
-        let mut assembler = Assembler::new(keys);
+        let (store, database, slot) = (&self.ledger.store, &self.database, Slot::of(self.database.id));
+        let Position { stream, stored, .. } =
+            Position::load(store, database).await?.ok_or_else(restarting)?;
+        let mut assembler = Assembler::new(stream.map_err(Break::Lost)?);
+        let state = database.connect().await?.slot_state(&slot).await?;
+        if let Some(cause) = state.map_or(Some(SLOT_DROPPED), |state| state.why_unusable(stored.lsn)) {
+            return Err(Break::Lost(cause.to_owned()));
+        }
         for (session, pass) in passes::sessions_at(store, database, SessionStage::Open).await? {
             self.admit(&mut assembler, session, pass).await?;
         }
-        let mut stream = Stream::start(&database.logins.setup, &Slot::of(database.id), lsn).await?;
-        let mut batch = Batch { read_up_to: lsn, ..Batch::default() };
+        let stream = Stream::start(&database.logins.setup, &slot, stored.lsn).await?;
+        let mut batch = Batch {
+            events: Vec::new(),
+            gaps: Vec::new(),
+            read_up_to: stored,
+            stored,
+            stored_at: Instant::now(),
+        };
+        let Err(broken) = self.read(stream, &mut assembler, &mut batch).await;
+        // What came before the break cannot be asked for again.
+        if matches!(broken, Break::Lost(_)) {
+            self.store(&mut assembler, &mut batch, None).await?;
+        }
+        Err(broken)
+    }
+
+    async fn read(
+        &self,
+        mut stream: Stream,
+        assembler: &mut Assembler,
+        batch: &mut Batch,
+    ) -> Result<Infallible, Break> {
         loop {
             for frame in stream.next().await? {
                 match frame {
                     Frame::Data(data) => {
                         if let Some(commit) = assembler.read(data)? {
-                            self.take(commit, &mut assembler, &mut batch).await?;
+                            self.take(commit, assembler, batch).await?;
                         }
                     }
                     // This is what lets the slot of an idle database keep up with a busy server.
                     Frame::SentUpTo(lsn) if assembler.rows_in_progress().is_none() => {
-                        batch.read_up_to = batch.read_up_to.max(lsn)
+                        batch.read_up_to.lsn = batch.read_up_to.lsn.max(lsn)
                     }
                     Frame::SentUpTo(_) => {}
                 }
@@ -97,10 +130,10 @@ impl Decoder {
                 || chunk_bytes >= BATCH_CHUNK_BYTES
             {
                 let had_entries = !batch.events.is_empty();
-                self.store(&mut assembler, &mut batch, None).await?;
-                stream.confirm(batch.read_up_to);
+                self.store(assembler, batch, None).await?;
+                stream.confirm(batch.stored.lsn);
                 self.status.send_if_modified(|status| {
-                    status.stored = batch.read_up_to;
+                    status.stored = batch.read_up_to.lsn;
                     status.rows_in_progress = assembler.rows_in_progress().unwrap_or(0);
                     // Reading proves nothing about a full disk: the next entry may fail as the last did.
                     status.stalled.take_if(|problem| had_entries || problem.code != Code::DiskFull).is_some()
@@ -110,7 +143,7 @@ impl Decoder {
     }
 
     async fn take(&self, commit: Commit, assembler: &mut Assembler, batch: &mut Batch) -> Result<()> {
-        batch.read_up_to = commit.end;
+        batch.read_up_to = Point { lsn: commit.end, at: commit.at };
         for session in &assembler.open {
             batch.gaps.extend(commit.gaps.iter().map(|gap| (session.id, gap.clone())));
         }
@@ -120,17 +153,21 @@ impl Decoder {
         };
         // A fence may be sent twice. The second finds its session already open.
         let (store, org) = (&self.ledger.store, self.database.org);
+        let is_at = async |session, stage| -> Result<bool> {
+            Ok(passes::session(store, org, session).await?.is_some_and(|session| session.stage == stage))
+        };
         if let Some(opens) = fence.opens
-            && passes::session(store, org, opens)
-                .await?
-                .is_none_or(|session| session.stage != SessionStage::Pending)
+            && !is_at(opens, SessionStage::Pending).await?
         {
             return Ok(());
         }
         let Some(pass) = Pass::load(store, org, fence.pass).await? else { return Ok(()) };
         self.store(assembler, batch, Some((&pass, fence.opens, &commit))).await?;
         assembler.open.retain(|session| session.pass != pass.id);
-        if let Some(opens) = fence.opens {
+        // An opening that was given up meanwhile is void.
+        if let Some(opens) = fence.opens
+            && is_at(opens, SessionStage::Open).await?
+        {
             self.admit(assembler, opens, pass).await?;
         }
         self.status.send_modify(|status| {
@@ -154,56 +191,28 @@ impl Decoder {
     ) -> Result<()> {
         let chunks = std::mem::take(&mut assembler.packed);
         let has_entries = !batch.events.is_empty() || !batch.gaps.is_empty() || fence.is_some();
-        if chunks.is_empty() && !has_entries {
+        let is_due = batch.read_up_to != batch.stored && batch.stored_at.elapsed() >= ADVANCE_EVERY;
+        if chunks.is_empty() && !has_entries && !is_due {
             return Ok(());
         }
         let (mut client, org) = (self.ledger.store.client().await?, self.database.org);
-        if !has_entries {
-            return self.ledger.put_chunks(&client, org, &chunks).await;
-        }
-        let mut log = self.ledger.begin(&mut client, org).await?;
-        self.ledger.put_chunks(&log.store, org, &chunks).await?;
-        for event in batch.events.drain(..) {
-            log.append(event).await?;
-        }
-        passes::add_gaps(&log.store, org, &std::mem::take(&mut batch.gaps)).await?;
-        if let Some((pass, opens, commit)) = fence {
-            pass.cross_fence(&mut log, opens, commit.at, commit.end).await?;
-        }
-        Position::advance(&log.store, &self.database, batch.read_up_to).await?;
-        log.commit().await
-    }
-
-    /// Every unsealed session gets a gap, and the fences that were lost with the stream are sent again.
-    async fn repair(&self, cause: String) -> Result<()> {
-        let (store, database) = (&self.ledger.store, &self.database);
-        tracing::error!(database = %database.id, ?cause, "the change stream is lost; starting afresh");
-        let mark_unsealed = async || {
-            let gap = Gap::CaptureLost { cause: cause.clone() };
-            let mut gaps = Vec::new();
-            for stage in [SessionStage::Pending, SessionStage::Open] {
-                gaps.extend(
-                    passes::sessions_at(store, database, stage)
-                        .await?
-                        .into_iter()
-                        .map(|(id, _)| (id, gap.clone())),
-                );
+        if has_entries {
+            let mut log = self.ledger.begin(&mut client, org).await?;
+            Position::advance(&log.store, &self.database, batch.stored, batch.read_up_to).await?;
+            self.ledger.put_chunks(&log.store, org, &chunks).await?;
+            for event in batch.events.drain(..) {
+                log.append(event).await?;
             }
-            passes::add_gaps(&store.client().await?, database.org, &gaps).await
-        };
-        // Before, in case of a crash; and after, for a session that began in between.
-        mark_unsealed().await?;
-        let connection = database.connect().await?;
-        let keys = start_afresh(store, database, &connection, super::Arming::BestEffort).await?;
-        mark_unsealed().await?;
-        for (session, pass) in passes::sessions_at(store, database, SessionStage::Pending).await? {
-            connection.fence(&keys.fence, Fence { pass: pass.id, opens: Some(session) }).await?;
-        }
-        for pass in Pass::unfinished(store, database).await? {
-            if pass.stage == passes::PassStage::Fenced {
-                connection.fence(&keys.fence, Fence { pass: pass.id, opens: None }).await?;
+            passes::add_gaps(&log.store, org, &std::mem::take(&mut batch.gaps)).await?;
+            if let Some((pass, opens, commit)) = fence {
+                pass.cross_fence(&mut log, opens, commit.at, commit.end).await?;
             }
+            log.commit().await?;
+        } else {
+            self.ledger.put_chunks(&client, org, &chunks).await?;
+            Position::advance(&client, &self.database, batch.stored, batch.read_up_to).await?;
         }
+        (batch.stored, batch.stored_at) = (batch.read_up_to, Instant::now());
         Ok(())
     }
 }

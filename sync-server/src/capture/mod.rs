@@ -3,25 +3,30 @@
 mod assemble;
 mod decoder;
 mod draft;
+mod position;
 mod record_text;
+mod repair;
 mod shapes;
 mod spool;
 mod stream;
 
-use deadpool_postgres::GenericClient;
+use std::sync::Arc;
+
 pub use decoder::Status;
 use recant_shared::id::Lsn;
-use recant_shared::problem::Code;
+pub use repair::unless_unreachable;
 use serde::{Deserialize, Serialize};
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use self::decoder::Decoder;
+use self::position::{Position, restarting};
 use crate::databases::Database;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ledger::Ledger;
 use crate::root_key::random_secret;
-use crate::store::{Store, TextColumns};
+use crate::settings;
+use crate::store::Store;
 use crate::watched::{Connection, Fence, Installed, Slot};
 
 /// One database's capture. Its owner makes one change at a time.
@@ -30,6 +35,8 @@ pub struct Capture {
     pub database: Database,
     status: watch::Sender<Status>,
     decoder: Option<AbortOnDropHandle<()>>,
+    /// Shared with the decoder, which arms the database again when its stream is lost.
+    arming: Arc<Mutex<()>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,37 +45,36 @@ struct Keys {
     fence: String,
 }
 
-/// Where a capture has got to.
-struct Position {
-    keys: Keys,
-    lsn: Lsn,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Arming {
-    Required,
-    /// The sessions are incomplete already, and only need a stream to carry their closing fences.
-    BestEffort,
-}
-
 impl Capture {
     pub fn new(ledger: Ledger, database: Database, status: watch::Sender<Status>) -> Self {
-        Self { ledger, database, status, decoder: None }
+        Self { ledger, database, status, decoder: None, arming: Arc::default() }
     }
 
     /// Whether the database may hold a slot, a publication or enabled triggers of ours.
     pub async fn is_recorded(store: &Store, database: &Database) -> Result<bool> {
-        let [org, id] = database.key();
-        let select = "SELECT FROM capture WHERE org = $1 AND database = $2";
-        Ok(store.client().await?.query_opt(select, &[&org, &id]).await?.is_some())
+        Ok(Position::load(store, database).await?.is_some())
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.decoder.is_some()
     }
 
     /// Makes sure that every table is being captured from now on.
     pub async fn start(&mut self, connection: &Connection) -> Result<()> {
-        if self.decoder.is_some() {
+        if self.is_running() {
+            unless_unreachable(self.mend(connection).await)?;
+            let _arming = self.arming.lock().await;
             return connection.arm(self.database.id).await;
         }
-        start_afresh(&self.ledger.store, &self.database, connection, Arming::Required).await?;
+        let (store, database, slot) = (&self.ledger.store, &self.database, Slot::of(self.database.id));
+        Position::lose(store, database, "capture had not finished starting").await?;
+        connection.drop_slot(&slot).await?;
+        // The publication must be older than the slot, or decoding fails on not finding it.
+        connection.arm(database.id).await?;
+        connection.limit_wal(settings::of(store, database.org).await?.max_wal_bytes).await?;
+        let keys = Keys { stamp: connection.stamp_key().await?, fence: random_secret() };
+        let from = connection.create_slot(&slot).await?;
+        Position::start(store, &store.client().await?, database, &keys, from).await?;
         self.resume();
         Ok(())
     }
@@ -80,14 +86,24 @@ impl Capture {
             ledger: self.ledger.clone(),
             database: self.database.clone(),
             status: self.status.clone(),
+            arming: self.arming.clone(),
         };
         self.decoder = Some(AbortOnDropHandle::new(tokio::spawn(decoder.run())));
     }
 
+    /// Gives up the slot and whatever it holds, for a new one. Open sessions get a gap.
+    pub async fn restart(&mut self, cause: &str) -> Result<()> {
+        self.halt().await;
+        let lost = Position::lose(&self.ledger.store, &self.database, cause).await;
+        self.resume();
+        lost
+    }
+
     pub async fn fence(&self, connection: &Connection, fence: Fence) -> Result<Lsn> {
-        let restarting = || Error::new(Code::Busy, "Capture is restarting. Try again in a moment.");
-        let position = Position::load(&self.ledger.store, &self.database).await?.ok_or_else(restarting)?;
-        connection.fence(&position.keys.fence, fence).await
+        match Position::load(&self.ledger.store, &self.database).await? {
+            Some(Position { stream: Ok(keys), .. }) => connection.fence(&keys.fence, fence).await,
+            _ => Err(restarting()),
+        }
     }
 
     /// Leaves the database as it is between sessions.
@@ -104,10 +120,7 @@ impl Capture {
     /// Drops the record of this capture, whatever the database still holds.
     pub async fn forget(&mut self) -> Result<()> {
         self.halt().await;
-        let [org, id] = self.database.key();
-        let client = self.ledger.store.client().await?;
-        client.execute("DELETE FROM capture WHERE org = $1 AND database = $2", &[&org, &id]).await?;
-        Ok(())
+        Position::forget(&self.ledger.store, &self.database).await
     }
 
     async fn halt(&mut self) {
@@ -115,55 +128,5 @@ impl Capture {
             decoder.abort();
             let _cancelled = decoder.await;
         }
-    }
-}
-
-/// The store hears of it first, so that nothing made here is forgotten in a crash.
-async fn start_afresh(
-    store: &Store,
-    database: &Database,
-    connection: &Connection,
-    arming: Arming,
-) -> Result<Keys> {
-    let ([org, id], slot) = (database.key(), Slot::of(database.id));
-    let record = async |secrets: Option<Vec<u8>>| {
-        let upsert = "INSERT INTO capture (org, database, sealed_secrets) VALUES ($1, $2, $3)
-                      ON CONFLICT (org, database) DO UPDATE SET sealed_secrets = $3, lsn = DEFAULT";
-        Ok::<_, Error>(store.client().await?.execute(upsert, &[&org, &id, &secrets]).await?)
-    };
-    record(None).await?;
-    connection.drop_slot(&slot).await?;
-    // The publication must be older than the slot, or decoding fails on not finding it.
-    let armed = async {
-        connection.arm(database.id).await?;
-        connection.stamp_key().await
-    };
-    let stamp = match armed.await {
-        Err(error) if arming == Arming::BestEffort && error.problem.code != Code::DatabaseUnreachable => {
-            random_secret()
-        }
-        stamp => stamp?,
-    };
-    connection.create_slot(&slot).await?;
-    let keys = Keys { stamp, fence: random_secret() };
-    record(Some(store.key.seal_json(&keys)?)).await?;
-    Ok(keys)
-}
-
-impl Position {
-    async fn load(store: &Store, database: &Database) -> Result<Option<Self>> {
-        let [org, id] = database.key();
-        let select = "SELECT sealed_secrets, lsn FROM capture WHERE org = $1 AND database = $2 AND sealed_secrets IS NOT NULL";
-        let row = store.client().await?.query_opt(select, &[&org, &id]).await?;
-        row.map(|row| Ok(Self { keys: store.key.open_json(row.try_get(0)?)?, lsn: row.parsed("lsn")? }))
-            .transpose()
-    }
-
-    async fn advance(client: &impl GenericClient, database: &Database, lsn: Lsn) -> Result<()> {
-        let [org, id] = database.key();
-        let update =
-            client.prepare_cached("UPDATE capture SET lsn = $3 WHERE org = $1 AND database = $2").await?;
-        client.execute(&update, &[&org, &id, &lsn.to_string()]).await?;
-        Ok(())
     }
 }

@@ -14,6 +14,7 @@ use tokio::sync::{mpsc, watch};
 use tokio_postgres::fallible_iterator::FallibleIterator;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::repair::PUBLICATION_CHANGED;
 use crate::error::Error;
 use crate::watched::{PINNED_SETTINGS, PUBLICATION, Slot};
 
@@ -50,12 +51,16 @@ pub struct Stream {
 
 impl Stream {
     pub async fn start(info: &ConnInfo, slot: &Slot, from: Lsn) -> Result<Self, Break> {
-        let parameters: Vec<(String, String)> =
-            [("replication", "database"), ("application_name", "recant"), ("client_encoding", "UTF8")]
-                .iter()
-                .chain(PINNED_SETTINGS)
-                .map(|(name, value)| ((*name).to_owned(), (*value).to_owned()))
-                .collect();
+        let parameters: Vec<(String, String)> = [
+            ("replication", "database"),
+            ("application_name", "recant"),
+            ("client_encoding", "UTF8"),
+            ("client_min_messages", "warning"),
+        ]
+        .iter()
+        .chain(PINNED_SETTINGS)
+        .map(|(name, value)| ((*name).to_owned(), (*value).to_owned()))
+        .collect();
         let mut wire = recant_connect::wire(info, &parameters).await?;
         let command = format!(
             "START_REPLICATION SLOT {} LOGICAL {from} (proto_version '1', publication_names '{PUBLICATION}', messages 'true')",
@@ -142,7 +147,10 @@ fn split(buffer: &mut BytesMut, frames: &mut Vec<Frame>, received: &mut Lsn) -> 
                 *received = sent;
                 frames.push(Frame::SentUpTo(sent));
             }
-            (b'E', ..) => return Err(refusal(message)),
+            (b'E', ..) => return Err(Report::read(message).into_break()),
+            (b'N', ..) if Report::read(message.clone()).misses_publication() => {
+                return Err(Break::Lost(PUBLICATION_CHANGED.to_owned()));
+            }
             (b'c' | b'C' | b'Z', ..) => return Err(disconnected()),
             (b'W' | b'N' | b'S', ..) => {}
             _ => return Err(Break::Lost("Postgres sent a malformed replication message".to_owned())),
@@ -151,27 +159,58 @@ fn split(buffer: &mut BytesMut, frames: &mut Vec<Frame>, received: &mut Lsn) -> 
     Ok(wants_reply)
 }
 
-fn refusal(mut message: BytesMut) -> Break {
-    let (mut state, mut text) = (String::new(), String::new());
-    if let Ok(Some(Backend::ErrorResponse(body))) = Backend::parse(&mut message) {
-        for field in body.fields().iterator().map_while(Result::ok) {
+/// An error or a warning from Postgres.
+#[derive(Default)]
+struct Report {
+    state: String,
+    text: String,
+    /// The function that raised it, which unlike the text is the same in every language.
+    routine: String,
+}
+
+impl Report {
+    fn read(mut message: BytesMut) -> Self {
+        let parsed = Backend::parse(&mut message).ok().flatten();
+        let fields = match &parsed {
+            Some(Backend::ErrorResponse(body)) => body.fields(),
+            Some(Backend::NoticeResponse(body)) => body.fields(),
+            _ => return Self::default(),
+        };
+        let mut report = Self::default();
+        for field in fields.iterator().map_while(Result::ok) {
+            let value = String::from_utf8_lossy(field.value_bytes()).into_owned();
             match field.type_() {
-                b'C' => state = String::from_utf8_lossy(field.value_bytes()).into_owned(),
-                b'M' => text = String::from_utf8_lossy(field.value_bytes()).into_owned(),
+                b'C' => report.state = value,
+                b'M' => report.text = value,
+                b'R' => report.routine = value,
                 _ => {}
             }
         }
+        report
     }
-    // A missing publication or slot, an invalidated slot, or a value that cannot be sent.
-    let is_final = matches!(state.as_str(), "42704" | "55000" | "58P01")
-        || ["22", "54", "0A", "XX"].iter().any(|class| state.starts_with(class));
-    match state.as_str() {
-        _ if is_final => Break::Lost(text),
-        "53100" => {
-            Error::new(Code::DiskFull, "The watched database's disk is full. Free some space there.").into()
+
+    /// Up to Postgres 17 that is an error. From 18 it is a warning, and changes are left out.
+    fn misses_publication(&self) -> bool {
+        matches!(self.routine.as_str(), "get_publication_oid" | "LoadPublications")
+    }
+
+    fn into_break(self) -> Break {
+        if self.misses_publication() {
+            return Break::Lost(PUBLICATION_CHANGED.to_owned());
         }
-        _ if state.starts_with("57") => disconnected(),
-        _ => Error::new(Code::DatabaseFailed, format!("The change stream stopped: {text}.")).into(),
+        let Self { state, text, .. } = self;
+        // A missing or invalidated slot, a missing file of the log, or a value that cannot be sent.
+        let is_final = matches!(state.as_str(), "42704" | "55000" | "58P01")
+            || ["22", "54", "0A", "XX"].iter().any(|class| state.starts_with(class));
+        match state.as_str() {
+            _ if is_final => Break::Lost(text),
+            "53100" => {
+                Error::new(Code::DiskFull, "The watched database's disk is full. Free some space there.")
+                    .into()
+            }
+            _ if state.starts_with("57") => disconnected(),
+            _ => Error::new(Code::DatabaseFailed, format!("The change stream stopped: {text}.")).into(),
+        }
     }
 }
 

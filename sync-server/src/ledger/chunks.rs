@@ -26,6 +26,11 @@ impl Ledger {
         Ok(())
     }
 
+    pub async fn has_chunk(client: &impl GenericClient, org: OrgId, digest: Digest) -> Result<bool> {
+        let select = "SELECT FROM chunk WHERE org = $1 AND digest = $2";
+        Ok(client.query_opt(select, &[&org.to_string(), &digest.to_string()]).await?.is_some())
+    }
+
     pub async fn chunk(&self, client: &impl GenericClient, org: OrgId, digest: Digest) -> Result<Vec<u8>> {
         let select =
             client.prepare_cached("SELECT sealed_bytes FROM chunk WHERE org = $1 AND digest = $2").await?;

@@ -28,7 +28,7 @@ pub enum Topic {
 impl Topic {
     pub(super) fn of(event: &Event) -> Self {
         match event {
-            Event::Calls { .. } => Self::Calls,
+            Event::Calls { .. } | Event::CallsLost { .. } => Self::Calls,
             Event::Transaction(_) => Self::Transactions,
             Event::Decided { .. } => Self::Decisions,
             Event::UndoApplied(_) => Self::Undos,

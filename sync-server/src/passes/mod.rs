@@ -1,6 +1,7 @@
 //! What the store knows of sessions that are under way. A pass is one login to the gateway, or one
 //! undo; it holds one session, and another after each cut.
 
+mod backends;
 mod session;
 
 use deadpool_postgres::GenericClient;
@@ -22,6 +23,8 @@ pub struct Pass {
     pub agent: String,
     pub opened_by: String,
     pub undoes: Option<SessionId>,
+    /// The server's own, on a database that is always watched. Nobody logs in with it.
+    pub standing: bool,
     pub secrets: Secrets,
     pub stage: PassStage,
 }
@@ -35,6 +38,8 @@ pub struct Secrets {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PassStage {
+    /// Nobody has been given its password yet.
+    Opening,
     Live,
     /// Asked to stop.
     Closing,
@@ -44,8 +49,13 @@ pub enum PassStage {
 }
 
 impl PassStage {
-    const NAMES: [(Self, &str); 4] =
-        [(Self::Live, "live"), (Self::Closing, "closing"), (Self::Fenced, "fenced"), (Self::Done, "done")];
+    const NAMES: [(Self, &str); 5] = [
+        (Self::Opening, "opening"),
+        (Self::Live, "live"),
+        (Self::Closing, "closing"),
+        (Self::Fenced, "fenced"),
+        (Self::Done, "done"),
+    ];
 
     fn name(self) -> &'static str {
         Self::NAMES[self as usize].1
@@ -65,19 +75,34 @@ impl Pass {
             agent: agent.to_owned(),
             opened_by: opened_by.to_owned(),
             undoes,
+            standing: false,
             secrets: Secrets { tag: random_secret()[..32].to_owned(), password: random_secret() },
-            stage: PassStage::Live,
+            stage: PassStage::Opening,
         }
+    }
+
+    /// Whether anyone logs in to the gateway with it.
+    pub fn has_agent(&self) -> bool {
+        self.undoes.is_none() && !self.standing
     }
 
     pub async fn insert(&self, store: &Store, client: &impl GenericClient) -> Result<()> {
         let ([org, id], secrets) = (self.key(), store.key.seal_json(&self.secrets)?);
         let undoes = self.undoes.map(|session| session.to_string());
-        let insert = "INSERT INTO pass VALUES ($1, $2, $3, $4, $5, $6, $7)";
+        let insert = "INSERT INTO pass VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
         client
             .execute(
                 insert,
-                &[&org, &id, &self.database.to_string(), &self.agent, &self.opened_by, &undoes, &secrets],
+                &[
+                    &org,
+                    &id,
+                    &self.database.to_string(),
+                    &self.agent,
+                    &self.opened_by,
+                    &undoes,
+                    &secrets,
+                    &self.standing,
+                ],
             )
             .await?;
         Ok(())
@@ -93,12 +118,12 @@ impl Pass {
         Self::unfinished_since(store, database, 0).await
     }
 
-    /// Those opened at least `hours` ago.
-    pub async fn unfinished_since(store: &Store, database: &Database, hours: i32) -> Result<Vec<Self>> {
+    /// Those opened at least `seconds` ago.
+    pub async fn unfinished_since(store: &Store, database: &Database, seconds: u64) -> Result<Vec<Self>> {
         let [org, id] = database.key();
         let select = "SELECT * FROM pass WHERE org = $1 AND database = $2 AND state <> 'done'
-                      AND ($3 = 0 OR opened_at < now() - make_interval(hours => $3)) ORDER BY opened_at";
-        let rows = store.client().await?.query(select, &[&org, &id, &hours]).await?;
+                      AND ($3::float8 = 0 OR opened_at < now() - make_interval(secs => $3)) ORDER BY opened_at";
+        let rows = store.client().await?.query(select, &[&org, &id, &(seconds as f64)]).await?;
         rows.iter().map(|row| Self::from_row(store, row)).collect()
     }
 
@@ -109,10 +134,19 @@ impl Pass {
         Ok(client.execute(update, &[&org, &id, &from.name(), &to.name()]).await? == 1)
     }
 
+    /// Moves on to closing, unless it has got that far already.
+    pub async fn ask_to_stop(&self, client: &impl GenericClient) -> Result<()> {
+        let [org, id] = self.key();
+        let update =
+            "UPDATE pass SET state = 'closing' WHERE org = $1 AND id = $2 AND state IN ('opening', 'live')";
+        client.execute(update, &[&org, &id]).await?;
+        Ok(())
+    }
+
     pub async fn finish(&self, client: &impl GenericClient) -> Result<()> {
         let [org, id] = self.key();
         client.execute("UPDATE pass SET state = 'done' WHERE org = $1 AND id = $2", &[&org, &id]).await?;
-        Ok(())
+        self.forget_backends(client, false).await
     }
 
     fn from_row(store: &Store, row: &Row) -> Result<Self> {
@@ -123,6 +157,7 @@ impl Pass {
             agent: row.try_get("agent")?,
             opened_by: row.try_get("opened_by")?,
             undoes: row.parsed_option("undoes")?,
+            standing: row.try_get("standing")?,
             secrets: store.key.open_json(row.try_get("sealed_secrets")?)?,
             stage: PassStage::named(row.try_get("state")?),
         })

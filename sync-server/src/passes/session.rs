@@ -129,6 +129,11 @@ impl Pass {
             .collect()
     }
 
+    pub async fn open_session(&self, client: &impl GenericClient) -> Result<Option<SessionId>> {
+        let sessions = self.sessions(client).await?;
+        Ok(sessions.iter().find(|session| session.stage == SessionStage::Open).map(|session| session.id))
+    }
+
     pub async fn add_session(&self, client: &impl GenericClient, baseline: &Baseline) -> Result<SessionId> {
         let ([org, pass], id) = (self.key(), SessionId::random());
         let insert = "INSERT INTO session (org, id, pass, baseline) VALUES ($1, $2, $3, $4)";
@@ -136,10 +141,19 @@ impl Pass {
         Ok(id)
     }
 
-    pub async fn mark_cut(&self, client: &impl GenericClient, continued_by: SessionId) -> Result<()> {
-        let [org, pass] = self.key();
-        let update = "UPDATE session SET continued_by = $3 WHERE org = $1 AND pass = $2 AND continued_by IS NULL AND id <> $3";
-        client.execute(update, &[&org, &pass, &continued_by.to_string()]).await?;
+    /// The sessions that stand for the pass, oldest first. A cut that was interrupted before its
+    /// fence leaves one more, which never opens.
+    pub async fn fenced_sessions(&self, client: &impl GenericClient) -> Result<Vec<StoredSession>> {
+        let all = self.sessions(client).await?;
+        let next = |session: &&StoredSession| all.iter().find(|next| Some(next.id) == session.continued_by);
+        Ok(std::iter::successors(all.first(), next).copied().collect())
+    }
+
+    /// The decoder says the same when it reaches the fence, and has the last word.
+    pub async fn mark_cut(&self, client: &impl GenericClient, cut: SessionId, next: SessionId) -> Result<()> {
+        let update =
+            "UPDATE session SET continued_by = $3 WHERE org = $1 AND id = $2 AND continued_by IS NULL";
+        client.execute(update, &[&self.org.to_string(), &cut.to_string(), &next.to_string()]).await?;
         Ok(())
     }
 
@@ -160,16 +174,30 @@ impl Pass {
                     "sealed"
                 }
                 SessionStage::Pending if Some(session.id) == opens => {
-                    let Self { database, id: pass, agent, opened_by: by, undoes, .. } = self.clone();
-                    let opened =
-                        SessionOpened { session: session.id, database, pass, agent, by, undoes, at, lsn };
+                    let Self { database, id: pass, agent, opened_by: by, undoes, standing, .. } =
+                        self.clone();
+                    let opened = SessionOpened {
+                        session: session.id,
+                        database,
+                        pass,
+                        agent,
+                        by,
+                        undoes,
+                        standing,
+                        at,
+                        lsn,
+                    };
                     log.append(Event::SessionOpened(opened)).await?;
                     "open"
                 }
                 SessionStage::Pending => "void",
             };
-            let update = "UPDATE session SET state = $3, baseline = CASE WHEN $3 = 'open' THEN baseline END WHERE org = $1 AND id = $2";
-            log.store.execute(update, &[&self.org.to_string(), &session.id.to_string(), &state]).await?;
+            let update = "UPDATE session SET state = $3, baseline = CASE WHEN $3 = 'open' THEN baseline END,
+                              continued_by = CASE WHEN $3 = 'sealed' THEN $4 ELSE continued_by END,
+                              kept_since = CASE WHEN $3 = 'sealed' THEN now() END
+                          WHERE org = $1 AND id = $2";
+            let (id, next) = (session.id.to_string(), opens.map(|next| next.to_string()));
+            log.store.execute(update, &[&self.org.to_string(), &id, &state, &next]).await?;
             if Some(session.id) == opens {
                 break;
             }

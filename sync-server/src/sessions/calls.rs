@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use recant_gateway::Recorded;
+use recant_gateway::{Presence, Recorded};
 use recant_shared::chunk::{Chunk, StatementChunk};
 use recant_shared::id::Digest;
 use recant_shared::ledger::Event;
@@ -11,7 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::scratch;
 use crate::error::Result;
 use crate::ledger::{Appender, Ledger};
-use crate::passes::{Pass, SessionStage};
+use crate::passes::Pass;
 
 /// When this many calls wait for the store, the agent waits too.
 const BACKLOG: usize = 1024;
@@ -25,13 +25,29 @@ pub struct Recorder {
     flushes: mpsc::Sender<oneshot::Sender<()>>,
 }
 
+/// The gateway's ends of a recorder's channels.
+pub struct Inlets {
+    pub calls: mpsc::Sender<Recorded>,
+    pub presence: mpsc::UnboundedSender<Presence>,
+}
+
+struct Recording {
+    ledger: Ledger,
+    pass: Pass,
+    calls: mpsc::Receiver<Recorded>,
+    presence: mpsc::UnboundedReceiver<Presence>,
+    flushes: mpsc::Receiver<oneshot::Sender<()>>,
+}
+
 impl Recorder {
-    /// It runs until the gateway drops the sender.
-    pub fn start(ledger: Ledger, pass: Pass) -> (Self, mpsc::Sender<Recorded>) {
-        let (sender, calls) = mpsc::channel(BACKLOG);
-        let (flushes, requests) = mpsc::channel(1);
-        tokio::spawn(record(ledger, pass, calls, requests));
-        (Self { flushes }, sender)
+    /// It runs until the gateway drops the sender of calls.
+    pub fn start(ledger: Ledger, pass: Pass) -> (Self, Inlets) {
+        let (calls, presence, flushes) =
+            (mpsc::channel(BACKLOG), mpsc::unbounded_channel(), mpsc::channel(1));
+        tokio::spawn(
+            Recording { ledger, pass, calls: calls.1, presence: presence.1, flushes: flushes.1 }.run(),
+        );
+        (Self { flushes: flushes.0 }, Inlets { calls: calls.0, presence: presence.0 })
     }
 
     /// Returns once every call answered so far is in the log.
@@ -43,55 +59,79 @@ impl Recorder {
     }
 }
 
-async fn record(
-    ledger: Ledger,
-    pass: Pass,
-    mut calls: mpsc::Receiver<Recorded>,
-    mut requests: mpsc::Receiver<oneshot::Sender<()>>,
-) {
-    loop {
-        let mut batch = Vec::new();
-        let flush = tokio::select! {
-            count = calls.recv_many(&mut batch, BATCH_CALLS) => if count == 0 { return } else { None },
-            Some(done) = requests.recv() => Some(done),
-        };
-        if flush.is_none() && batch.len() < BATCH_CALLS {
-            tokio::time::sleep(GATHER_FOR).await;
+impl Recording {
+    async fn run(mut self) {
+        let mut is_over = false;
+        while !is_over {
+            let (mut calls, mut presence, mut flush) = (Vec::new(), Vec::new(), None);
+            tokio::select! {
+                count = self.calls.recv_many(&mut calls, BATCH_CALLS) => is_over = count == 0,
+                Some(change) = self.presence.recv() => presence.push(change),
+                Some(done) = self.flushes.recv() => flush = Some(done),
+            }
+            if (1..BATCH_CALLS).contains(&calls.len()) {
+                tokio::time::sleep(GATHER_FOR).await;
+            }
+            // In this order, so that a backend is never forgotten before its last call is stored.
+            presence.extend(std::iter::from_fn(|| self.presence.try_recv().ok()));
+            calls.extend((0..self.calls.len()).map_while(|_| self.calls.try_recv().ok()));
+            self.store(&calls, &presence).await;
+
+            let waiting = presence.into_iter().filter_map(|change| match change {
+                Presence::Arrived { noted, .. } => Some(noted),
+                Presence::Left { .. } => None,
+            });
+            for waiter in waiting.chain(flush) {
+                let _waiter_gone = waiter.send(());
+            }
         }
-        batch.extend((0..calls.len()).map_while(|_| calls.try_recv().ok()));
-        while let Err(error) = store(&ledger, &pass, &batch).await {
-            tracing::warn!(pass = %pass.id, error = ?error.to_string(), "calls are waiting for the store");
+    }
+
+    async fn store(&self, calls: &[Recorded], presence: &[Presence]) {
+        if calls.is_empty() && presence.is_empty() {
+            return;
+        }
+        let mut attempted = None;
+        while let Err(error) = self.try_storing(calls, presence, &mut attempted).await {
+            tracing::warn!(pass = %self.pass.id, error = ?error.to_string(), "calls are waiting for the store");
             tokio::time::sleep(RETRY_AFTER).await;
         }
-        if let Some(done) = flush {
-            let _asker_gone = done.send(());
+    }
+
+    /// A commit may work and its answer be lost. The chunk that was `attempted` shows whether it did.
+    async fn try_storing(
+        &self,
+        calls: &[Recorded],
+        presence: &[Presence],
+        attempted: &mut Option<Digest>,
+    ) -> Result<()> {
+        let Self { ledger, pass, .. } = self;
+        let mut client = ledger.store.client().await?;
+        let mut log = ledger.begin(&mut client, pass.org).await?;
+        if let Some(chunk) = *attempted
+            && Ledger::has_chunk(&log.store, pass.org, chunk).await?
+        {
+            return Ok(());
         }
+        if !calls.is_empty() {
+            *attempted = append_calls(ledger, &mut log, pass, calls).await?;
+        }
+        for change in presence {
+            pass.note_presence(&log.store, change).await?;
+        }
+        log.commit().await
     }
 }
 
-async fn store(ledger: &Ledger, pass: &Pass, batch: &[Recorded]) -> Result<()> {
-    if batch.is_empty() {
-        return Ok(());
-    }
-    let mut client = ledger.store.client().await?;
-    let mut log = ledger.begin(&mut client, pass.org).await?;
-    append_calls(ledger, &mut log, pass, batch).await?;
-    log.commit().await
-}
-
-/// The log's lock also guards seals, so the session found open here is still open at the commit.
+/// Gives the chunk of their statements. The log's lock also guards seals, so the session found
+/// open here is still open at the commit.
 pub async fn append_calls(
     ledger: &Ledger,
     log: &mut Appender<'_>,
     pass: &Pass,
     batch: &[Recorded],
-) -> Result<()> {
-    let sessions = pass.sessions(&log.store).await?;
-    let Some(session) =
-        sessions.iter().find(|session| session.stage == SessionStage::Open).map(|session| session.id)
-    else {
-        return Ok(());
-    };
+) -> Result<Option<Digest>> {
+    let Some(session) = pass.open_session(&log.store).await? else { return Ok(None) };
     let packed =
         StatementChunk { statements: batch.iter().map(|recorded| recorded.statement.clone()).collect() }
             .pack()?;
@@ -100,5 +140,6 @@ pub async fn append_calls(
 
     let calls = batch.iter().map(|recorded| recorded.call.clone()).collect();
     log.append(Event::Calls { session, pass: pass.id, calls, statements }).await?;
-    scratch::record(log, pass, session, batch).await
+    scratch::record(log, pass, session, batch).await?;
+    Ok(Some(statements))
 }

@@ -1,6 +1,7 @@
 //! Closing a pass: end its backends, compare the catalog, fence, and wait for the decoder. Each
 //! step is tried until it works, and starts again after a restart.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,7 +10,7 @@ use recant_shared::session::Gap;
 use tokio::task::JoinHandle;
 
 use super::{Sessions, Watch};
-use crate::capture::Capture;
+use crate::capture::{Capture, unless_unreachable};
 use crate::error::Result;
 use crate::passes::{self, Pass, PassStage, SessionStage};
 use crate::watched::{Baseline, Fence};
@@ -17,60 +18,75 @@ use crate::watched::{Baseline, Fence};
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 
 impl Sessions {
-    /// Gives the task that seals it, unless it was closing already.
+    /// Gives the task that seals it, unless one is at work already.
     pub async fn close(&self, pass: &Pass) -> Result<Option<JoinHandle<()>>> {
-        let was_live =
-            pass.advance(&self.ledger.store.client().await?, PassStage::Live, PassStage::Closing).await?;
-        Ok(was_live.then(|| self.spawn_closing(pass.clone())))
+        pass.ask_to_stop(&self.ledger.store.client().await?).await?;
+        Ok(self.spawn_closing(&self.watch(pass.org, pass.database).await?, pass).await)
     }
 
-    pub(super) fn spawn_closing(&self, pass: Pass) -> JoinHandle<()> {
-        let sessions = self.clone();
-        tokio::spawn(async move {
-            while let Err(error) = sessions.try_closing(&pass).await {
-                if let Ok(watch) = sessions.watch(pass.org, pass.database).await {
-                    let earlier = watch.sealing.lock().await.insert(pass.id, Err(error.problem.clone()));
-                    if earlier != Some(Err(error.problem.clone())) {
-                        tracing::warn!(pass = %pass.id, error = ?error.to_string(), "cannot seal yet");
-                    }
+    pub(super) async fn spawn_closing(&self, watch: &Arc<Watch>, pass: &Pass) -> Option<JoinHandle<()>> {
+        if !watch.attended.lock().await.insert(pass.id) {
+            return None;
+        }
+        let (sessions, watch, pass) = (self.clone(), watch.clone(), pass.clone());
+        Some(tokio::spawn(async move {
+            while let Err(error) = sessions.try_closing(&watch, &pass).await {
+                let earlier = watch.sealing.lock().await.insert(pass.id, Err(error.problem.clone()));
+                if earlier != Some(Err(error.problem.clone())) {
+                    tracing::warn!(pass = %pass.id, error = ?error.to_string(), "cannot seal yet");
                 }
                 tokio::time::sleep(RETRY_AFTER).await;
             }
-        })
+            watch.sealing.lock().await.remove(&pass.id);
+            watch.attended.lock().await.remove(&pass.id);
+        }))
     }
 
-    async fn try_closing(&self, pass: &Pass) -> Result<()> {
+    async fn try_closing(&self, watch: &Watch, pass: &Pass) -> Result<()> {
         let store = &self.ledger.store;
+        pass.ask_to_stop(&store.client().await?).await?;
         let stage = Pass::load(store, pass.org, pass.id).await?.map_or(PassStage::Done, |pass| pass.stage);
         if stage == PassStage::Done {
-            return Ok(());
+            return self.stop_if_idle(watch, None).await;
         }
-        let watch = self.watch(pass.org, pass.database).await?;
         // A statement still running could commit after the fence, and so outside the session.
         self.gateway.revoke(pass.id).await?;
+        self.end_orphans(watch, pass).await?;
         let recorder = watch.recorders.lock().await.remove(&pass.id);
         if let Some(recorder) = recorder {
             recorder.flush().await;
         }
+        pass.forget_backends(&store.client().await?, false).await?;
+        self.void_if_never_opened(pass).await?;
         if !self.is_sealed(pass).await? {
-            self.fence_last(&watch, pass, stage).await?;
+            self.fence_last(watch, pass, stage).await?;
         }
         let mut status = watch.status.clone();
         status.mark_unchanged();
         while !self.is_sealed(pass).await? {
             let _or_look_again = tokio::time::timeout(Duration::from_secs(1), status.changed()).await;
         }
-        watch.sealing.lock().await.remove(&pass.id);
-        self.stop_if_idle(&watch, Some(pass)).await
+        self.stop_if_idle(watch, Some(pass)).await
+    }
+
+    /// Such a pass has nothing to seal, and so needs neither the database nor the decoder.
+    async fn void_if_never_opened(&self, pass: &Pass) -> Result<()> {
+        let mut client = self.ledger.store.client().await?;
+        let mut log = self.ledger.begin(&mut client, pass.org).await?;
+        if pass.open_session(&log.store).await?.is_none() {
+            pass.cross_fence(&mut log, None, Timestamp::now(), Lsn::default()).await?;
+        }
+        log.commit().await
     }
 
     async fn fence_last(&self, watch: &Watch, pass: &Pass, stage: PassStage) -> Result<()> {
-        let capture = watch.capture.lock().await;
+        let mut capture = watch.capture.lock().await;
         let connection = watch.database.connect().await?;
         if stage == PassStage::Closing {
-            let prepared = match pass.undoes {
-                None => connection.prepared_transactions(&watch.database.logins.agent.user).await?,
-                Some(_) => Vec::new(),
+            unless_unreachable(capture.mend(&connection).await)?;
+            let prepared = match pass.has_agent() {
+                true => connection.prepared_transactions(&watch.database.logins.agent.user).await?,
+                false => Vec::new(),
             };
             self.note_gaps(pass, &connection.baseline().await?, &prepared).await?;
             pass.advance(&self.ledger.store.client().await?, PassStage::Closing, PassStage::Fenced).await?;
@@ -96,7 +112,7 @@ impl Sessions {
         Ok(())
     }
 
-    async fn is_sealed(&self, pass: &Pass) -> Result<bool> {
+    pub(super) async fn is_sealed(&self, pass: &Pass) -> Result<bool> {
         let sessions = pass.sessions(&self.ledger.store.client().await?).await?;
         Ok(sessions.iter().all(|session| session.stage == SessionStage::Sealed))
     }
@@ -124,14 +140,10 @@ impl Sessions {
     pub(super) async fn abandon(&self, pass: &Pass, cause: &str) -> Result<()> {
         let mut client = self.ledger.store.client().await?;
         let mut log = self.ledger.begin(&mut client, pass.org).await?;
-        let open = pass
-            .sessions(&log.store)
-            .await?
-            .into_iter()
-            .filter(|session| session.stage == SessionStage::Open);
-        let gaps: Vec<_> =
-            open.map(|session| (session.id, Gap::CaptureLost { cause: cause.to_owned() })).collect();
-        passes::add_gaps(&log.store, pass.org, &gaps).await?;
+        if let Some(session) = pass.open_session(&log.store).await? {
+            let gap = Gap::CaptureLost { cause: cause.to_owned() };
+            passes::add_gaps(&log.store, pass.org, &[(session, gap)]).await?;
+        }
         pass.cross_fence(&mut log, None, Timestamp::now(), Lsn::default()).await?;
         pass.finish(&log.store).await?;
         log.commit().await

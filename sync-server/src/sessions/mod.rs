@@ -4,12 +4,15 @@ mod calls;
 mod close;
 mod decisions;
 mod open;
+mod orphans;
 mod progress;
 pub mod routes;
 mod scratch;
+mod standing;
 mod upkeep;
+mod wal;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 pub use calls::append_calls;
@@ -39,6 +42,10 @@ struct Watch {
     capture: Mutex<Capture>,
     status: watch::Receiver<Status>,
     recorders: Mutex<HashMap<PassId, Recorder>>,
+    /// Passes that a task is opening or closing. Any other at those stages was interrupted.
+    attended: Mutex<HashSet<PassId>>,
+    /// Held while the standing session is opened or closed.
+    standing_paused: Mutex<bool>,
     /// Passes whose fence is on its way, or that cannot get as far as sending it.
     sealing: Mutex<HashMap<PassId, Result<Lsn, recant_shared::problem::Problem>>>,
 }
@@ -60,6 +67,8 @@ impl Sessions {
             database: loaded,
             status,
             recorders: Mutex::default(),
+            attended: Mutex::default(),
+            standing_paused: Mutex::default(),
             sealing: Mutex::default(),
         });
         watches.insert((org, database), watch.clone());

@@ -6,7 +6,7 @@ use recant_shared::id::{DatabaseId, SessionId};
 use recant_shared::problem::Code;
 use recant_shared::session::Gap;
 
-use super::calls::Recorder;
+use super::calls::{Inlets, Recorder};
 use super::{Sessions, Watch, scratch};
 use crate::capture::Capture;
 use crate::databases::Database;
@@ -30,31 +30,38 @@ impl Sessions {
         let pass = Pass::new(&watch.database, agent, &caller.name, None);
         let session = self.open(&pass).await?;
         self.admit(&watch, &pass).await?;
+        *watch.standing_paused.lock().await = false;
         Ok((pass, session))
     }
 
     /// Returns once the decoder has passed the opening fence, which proves that capture works.
     pub async fn open(&self, pass: &Pass) -> Result<SessionId> {
         let watch = self.watch(pass.org, pass.database).await?;
-        let opened = async {
-            let mut capture = watch.capture.lock().await;
-            // It may have been removed while this waited.
-            let connection =
-                Database::load(&self.ledger.store, pass.org, pass.database).await?.connect().await?;
-            capture.start(&connection).await?;
-            pass.insert(&self.ledger.store, &self.ledger.store.client().await?).await?;
-            let session = self.fence_next(&watch, &capture, &connection, pass).await?;
-            drop(capture);
-            self.wait_until_open(&watch, session).await?;
-            Ok(session)
-        };
-        let opened = opened.await;
+        watch.attended.lock().await.insert(pass.id);
+        let opened = self.try_opening(&watch, pass).await;
+        watch.attended.lock().await.remove(&pass.id);
         if opened.is_err()
-            && let Err(error) = self.give_up(&watch, pass).await
+            && let Some(closing) = self.spawn_closing(&watch, pass).await
         {
-            tracing::warn!(error = ?error.to_string(), "could not tidy up after a failed opening");
+            let _or_later = tokio::time::timeout(STALL_PATIENCE, closing).await;
         }
         opened
+    }
+
+    async fn try_opening(&self, watch: &Watch, pass: &Pass) -> Result<SessionId> {
+        let store = &self.ledger.store;
+        let mut capture = watch.capture.lock().await;
+        // It may have been removed while this waited.
+        let connection = Database::load(store, pass.org, pass.database).await?.connect().await?;
+        capture.start(&connection).await?;
+        pass.insert(store, &store.client().await?).await?;
+        let session = self.fence_next(watch, &capture, &connection, pass).await?;
+        drop(capture);
+        self.wait_until_open(watch, session).await?;
+        if !pass.advance(&store.client().await?, PassStage::Opening, PassStage::Live).await? {
+            return Err(Error::new(Code::Busy, "The session was stopped as it opened."));
+        }
+        Ok(session)
     }
 
     /// Seals the work so far and goes on in a new session. Gives the session that was cut.
@@ -67,20 +74,23 @@ impl Sessions {
         let mut capture = watch.capture.lock().await;
         let is_live =
             Pass::load(store, pass.org, pass.id).await?.is_some_and(|pass| pass.stage == PassStage::Live);
-        let current =
-            pass.sessions(&store.client().await?).await?.pop().filter(|_| is_live && pass.undoes.is_none());
+        let current = pass
+            .fenced_sessions(&store.client().await?)
+            .await?
+            .pop()
+            .filter(|_| is_live && pass.undoes.is_none());
         let current = current
             .ok_or_else(|| Error::new(Code::InvalidInput, "That session has ended, so it cannot be cut."))?;
         let connection = watch.database.connect().await?;
         capture.start(&connection).await?;
         let next = self.fence_next(&watch, &capture, &connection, pass).await?;
-        pass.mark_cut(&store.client().await?, next).await?;
+        pass.mark_cut(&store.client().await?, current.id, next).await?;
         Ok(current.id)
     }
 
     pub(super) async fn admit(&self, watch: &Watch, pass: &Pass) -> Result<()> {
         let scratch_databases = scratch::databases(&self.ledger.store.client().await?, pass).await?;
-        let (recorder, calls) = Recorder::start(self.ledger.clone(), pass.clone());
+        let (recorder, Inlets { calls, presence }) = Recorder::start(self.ledger.clone(), pass.clone());
         watch.recorders.lock().await.insert(pass.id, recorder);
         let admitted = recant_gateway::Pass {
             id: pass.id,
@@ -89,6 +99,7 @@ impl Sessions {
             upstream: watch.database.logins.agent.clone(),
             scratch_databases,
             schema_hooks: None,
+            presence: Some(presence),
         };
         self.gateway.admit(admitted, calls);
         Ok(())
@@ -133,12 +144,5 @@ impl Sessions {
             }
             let _or_look_again = tokio::time::timeout(Duration::from_secs(1), status.changed()).await;
         }
-    }
-
-    /// No agent ever had this pass, so there is nothing to wait for.
-    async fn give_up(&self, watch: &Watch, pass: &Pass) -> Result<()> {
-        self.abandon(pass, "the session never started").await?;
-        watch.sealing.lock().await.remove(&pass.id);
-        self.stop_if_idle(watch, None).await
     }
 }

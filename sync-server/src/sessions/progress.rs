@@ -57,19 +57,20 @@ impl Sessions {
                 _ => {}
             }
         }
-        let sessions = pass.sessions(&self.ledger.store.client().await?).await?;
+        let sessions = pass.fenced_sessions(&self.ledger.store.client().await?).await?;
         let progress = sessions.into_iter().map(|session| {
             let was_cut = session.continued_by.is_some();
             let state = match pass.stage {
                 PassStage::Done => SessionState::Sealed,
                 _ if was_cut && session.stage == SessionStage::Sealed => SessionState::Sealed,
-                PassStage::Live if !was_cut => SessionState::Open,
+                PassStage::Opening | PassStage::Live if !was_cut => SessionState::Open,
                 _ => SessionState::Sealing,
             };
             SessionProgress {
                 session: session.id,
                 database: pass.database,
                 state,
+                standing: pass.standing,
                 lag_bytes: lag_bytes.filter(|_| state == SessionState::Sealing),
                 rows_decoded,
                 stalled: stalled.clone().filter(|_| state != SessionState::Sealed),

@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
-use recant_shared::api::{Decisions, NewSession, OpenedSession, Receipt, SessionProgress};
+use recant_shared::api::{Decisions, NewSession, OpenedSession, Receipt, RetainedWal, SessionProgress};
 use recant_shared::id::SessionId;
 use recant_shared::problem::Code;
 use utoipa_axum::router::OpenApiRouter;
@@ -13,6 +13,7 @@ use super::{Sessions, decisions};
 use crate::databases::Database;
 use crate::error::{Error, Result};
 use crate::http::{Body, Caller, Path, checked_name, to_completion};
+use crate::passes::PassStage;
 
 /// Where agents are told to find the gateway.
 #[derive(Clone)]
@@ -28,6 +29,7 @@ pub fn router(sessions: Sessions, gateway: GatewayAddress) -> OpenApiRouter {
         .routes(routes!(session_progress))
         .routes(routes!(stop_session))
         .routes(routes!(cut_session))
+        .routes(routes!(retained_wal))
         .routes(routes!(push_decisions))
         .with_state(sessions)
         .merge(opening)
@@ -91,8 +93,12 @@ async fn stop_session(
     to_completion(async move {
         let pass = sessions.pass_of(caller.org, id).await?;
         // An undo closes its own session, once its transaction is over.
-        if pass.undoes.is_none() {
+        if pass.has_agent() {
             sessions.close(&pass).await?;
+        } else if pass.standing && pass.stage == PassStage::Live {
+            sessions
+                .pause_standing(&Database::load(&sessions.ledger.store, pass.org, pass.database).await?)
+                .await?;
         }
         let pass = sessions.pass_of(caller.org, id).await?;
         sessions.progress_of(&pass).await?.pop().map(Json).ok_or_else(no_such_session)
@@ -112,6 +118,12 @@ async fn cut_session(
         sessions.progress(caller.org, cut).await.map(Json)
     })
     .await
+}
+
+/// The write-ahead log that each of Recant's replication slots holds, asked of the databases now.
+#[utoipa::path(get, path = "/v1/wal", responses((status = OK, body = Vec<RetainedWal>)))]
+async fn retained_wal(State(sessions): State<Sessions>, caller: Caller) -> Result<Json<Vec<RetainedWal>>> {
+    sessions.retained_wal(caller.org).await.map(Json)
 }
 
 const MAX_DECISIONS: usize = 1000;

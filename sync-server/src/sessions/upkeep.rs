@@ -9,39 +9,87 @@ use crate::databases::Database;
 use crate::error::Result;
 use crate::http::Caller;
 use crate::passes::{Pass, PassStage};
+use crate::settings;
 use crate::watched::Installed;
 
-/// A session that nobody stops is closed after this long.
-const MAX_SESSION_HOURS: i32 = 12;
-
 impl Sessions {
-    /// Agents may log in again with the password that they have. An undo does not go on.
+    /// Agents may log in again with the password that they have.
     pub async fn resume(&self, database: &Database) -> Result<()> {
-        let unfinished = Pass::unfinished(&self.ledger.store, database).await?;
         let watch = self.watch(database.org, database.id).await?;
-        if !unfinished.is_empty() {
+        let mut needs_decoder = false;
+        for pass in Pass::unfinished(&self.ledger.store, database).await? {
+            self.admit_lost_calls(&pass).await?;
+            needs_decoder |= !self.is_sealed(&pass).await?;
+            if pass.stage == PassStage::Live && pass.has_agent() {
+                self.admit(&watch, &pass).await?;
+            }
+        }
+        if needs_decoder {
             watch.capture.lock().await.resume();
         }
-        for pass in unfinished {
-            match pass.stage {
-                PassStage::Live if pass.undoes.is_none() => self.admit(&watch, &pass).await?,
-                PassStage::Live => drop(self.close(&pass).await?),
-                _ => drop(self.spawn_closing(pass)),
+        Ok(())
+    }
+
+    /// Takes up whatever was interrupted or abandoned.
+    pub async fn tidy(&self, database: &Database) -> Result<()> {
+        let (store, watch) = (&self.ledger.store, self.watch(database.org, database.id).await?);
+        let limit = settings::of(store, database.org).await?.session_limit_seconds;
+        for pass in Pass::unfinished_since(store, database, limit).await? {
+            if pass.has_agent() {
+                self.close(&pass).await?;
+            }
+        }
+        let unfinished = Pass::unfinished(store, database).await?;
+        for pass in &unfinished {
+            let must_close = match pass.stage {
+                PassStage::Live => false,
+                // It may have gone live since it was read, and then stays so.
+                PassStage::Opening => {
+                    let is_attended = watch.attended.lock().await.contains(&pass.id);
+                    !is_attended
+                        && pass.advance(&store.client().await?, pass.stage, PassStage::Closing).await?
+                }
+                _ => true,
+            };
+            if must_close {
+                self.spawn_closing(&watch, pass).await;
+            }
+        }
+        for pass in &unfinished {
+            self.end_orphans(&watch, pass).await?;
+        }
+        self.stop_if_idle(&watch, None).await
+    }
+
+    /// Checks on a capture that is running: the WAL that it holds, and that it still sees every table.
+    pub async fn check_capture(&self, database: &Database) -> Result<()> {
+        let watch = self.watch(database.org, database.id).await?;
+        let mut capture = watch.capture.lock().await;
+        if !capture.is_running() {
+            return Ok(());
+        }
+        let connection = database.connect().await?;
+        let limited = self.limit_wal(&watch, &mut capture, &connection).await;
+        capture.mend(&connection).await.and(limited)
+    }
+
+    /// The caller knows that no undo is running on this database, and that none is in doubt.
+    pub async fn close_undos(&self, database: &Database) -> Result<()> {
+        for pass in Pass::unfinished(&self.ledger.store, database).await? {
+            if pass.undoes.is_some() {
+                self.close(&pass).await?;
             }
         }
         Ok(())
     }
 
-    pub async fn tidy(&self, database: &Database) -> Result<()> {
-        for pass in Pass::unfinished_since(&self.ledger.store, database, MAX_SESSION_HOURS).await? {
-            self.close(&pass).await?;
-        }
-        self.stop_if_idle(&*self.watch(database.org, database.id).await?, None).await
-    }
-
     /// Takes Recant out of a database. With `forget`, only out of the store, as for one that is gone.
     pub async fn remove_database(&self, caller: &Caller, id: DatabaseId, forget: bool) -> Result<Database> {
         let watch = self.watch(caller.org, id).await?;
+        let unfinished = Pass::unfinished(&self.ledger.store, &watch.database).await?;
+        if forget || !unfinished.iter().any(|pass| pass.stage == PassStage::Live && !pass.standing) {
+            self.pause_standing(&watch.database).await?;
+        }
         for unsealed in
             self.unsealed(caller.org).await?.iter().filter(|unsealed| unsealed.database == id && !forget)
         {

@@ -49,9 +49,7 @@ impl Journal<'_> {
     pub async fn committing(&self, report: &UndoReport, in_doubt: &InDoubt) -> Result<()> {
         // After a crash Postgres hands out again an id that never reached its log on disk, and would
         // then answer for another transaction. A later commit flushes the log past ours.
-        let flush =
-            "SET LOCAL synchronous_commit = local; SELECT pg_logical_emit_message(true, 'recant', '')";
-        self.database.connect().await?.run(flush).await?;
+        self.database.connect().await?.flush_log().await?;
         let update = "UPDATE undo SET report = $3, in_doubt = $4 WHERE org = $1 AND id = $2";
         let (org, id) = (self.database.org.to_string(), in_doubt.record.id.to_string());
         let (report, in_doubt) = (serde_json::to_string(report)?, serde_json::to_string(in_doubt)?);
@@ -116,12 +114,12 @@ impl Journal<'_> {
     }
 
     async fn committed(&self, full_xid: u64) -> Result<bool> {
-        let connection = self.database.connect().await?;
-        match connection
-            .text("SELECT pg_xact_status($1::text::xid8)", &[&full_xid.to_string()])
-            .await?
-            .as_deref()
-        {
+        let (connection, xid) = (self.database.connect().await?, full_xid.to_string());
+        // If the server's machine died, Postgres may not notice for hours, and the undo keeps its locks.
+        let end = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+                   WHERE backend_xid = xid($1::text::xid8) AND application_name = 'recant'";
+        connection.execute(end, &[&xid]).await?;
+        match connection.text("SELECT pg_xact_status($1::text::xid8)", &[&xid]).await?.as_deref() {
             Some("committed") => Ok(true),
             Some("aborted") => Ok(false),
             _ => Err(Error::new(

@@ -124,7 +124,10 @@ impl Undos {
         {
             tracing::warn!(undo = %request.id, error = ?error.to_string(), "the refusal is not recorded yet");
         }
-        if let Ok(Some(sealing)) = self.sessions.close(&run.pass).await {
+        // A commit in doubt could still land after the fence, so that session is closed once it is settled.
+        if report.is_ok()
+            && let Ok(Some(sealing)) = self.sessions.close(&run.pass).await
+        {
             let _or_later = tokio::time::timeout(SEAL_PATIENCE, sealing).await;
         }
         // The journal calls every undo that changed nothing refused. The caller is told more exactly.
@@ -154,7 +157,10 @@ impl Undos {
 
     pub async fn settle_interrupted(&self, database: &Database) -> Result<()> {
         match self.turn(database.id).await.try_lock() {
-            Ok(_turn) => Journal { ledger: self.ledger(), database }.settle_interrupted().await,
+            Ok(_turn) => {
+                Journal { ledger: self.ledger(), database }.settle_interrupted().await?;
+                self.sessions.close_undos(database).await
+            }
             Err(_running) => Ok(()),
         }
     }

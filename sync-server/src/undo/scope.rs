@@ -21,6 +21,7 @@ pub struct Scope {
     pub gaps: Vec<Gap>,
     pub had_calls: bool,
     is_sealed: bool,
+    has_expired: bool,
     overtaken_by: Option<SessionId>,
     earlier: Vec<EarlierUndo>,
 }
@@ -37,7 +38,7 @@ struct EarlierUndo {
 
 impl Scope {
     pub async fn load(client: &Client, org: OrgId, session: SessionId) -> Result<Self> {
-        let (opened, gaps, is_sealed) = lifecycle(client, org, session).await?;
+        let (opened, gaps, is_sealed, has_expired) = lifecycle(client, org, session).await?;
         let undos = family_undos(client, org, &opened).await?;
         let standing = |undos| -> BTreeSet<_> {
             UndoHistory(undos).standing(session).iter().map(|undo| undo.undo_session).collect()
@@ -62,6 +63,7 @@ impl Scope {
             opened,
             gaps,
             is_sealed,
+            has_expired,
         })
     }
 
@@ -71,6 +73,12 @@ impl Scope {
             return Some(Problem::new(Code::Incomplete, "The session is not sealed yet.").hint(
                 "End it with `recant session stop`, or seal the work so far with `recant session cut`.",
             ));
+        }
+        if self.has_expired {
+            return Some(
+                Problem::new(Code::Expired, "The session has expired: its row values are no longer kept.")
+                    .hint("Restore from a backup instead. To keep later ones longer: recant settings --retention"),
+            );
         }
         if let Some(gap) = self.gaps.iter().find(|gap| !gap.can_be_accepted()) {
             let message = format!("The session is incomplete, so an undo would be partial: {gap}.");
@@ -127,18 +135,24 @@ async fn lifecycle(
     client: &Client,
     org: OrgId,
     session: SessionId,
-) -> Result<(SessionOpened, Vec<Gap>, bool)> {
-    let (mut opened, mut gaps, mut is_sealed) = (None, Vec::new(), false);
+) -> Result<(SessionOpened, Vec<Gap>, bool, bool)> {
+    let (mut opened, mut gaps, mut is_sealed, mut has_expired) = (None, Vec::new(), false, false);
     let mut records = Topic::Lifecycle.records(client, org, session);
     while let Some(record) = records.try_next().await? {
         match record.event {
             Event::SessionOpened(event) => opened = Some(event),
             Event::GapFound { gap, .. } => gaps.push(gap),
             Event::SessionSealed { .. } => is_sealed = true,
+            Event::SessionExpired { .. } => has_expired = true,
             _ => {}
         }
     }
-    Ok((opened.ok_or_else(|| Error::new(Code::NotFound, "There is no such session."))?, gaps, is_sealed))
+    Ok((
+        opened.ok_or_else(|| Error::new(Code::NotFound, "There is no such session."))?,
+        gaps,
+        is_sealed,
+        has_expired,
+    ))
 }
 
 /// Every undo that descends from the same watched session, in log order.

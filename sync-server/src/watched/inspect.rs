@@ -105,7 +105,7 @@ pub async fn inspect(
     let count = |coverage| tables.iter().filter(|table| table.coverage == coverage).count() as u64;
     let (streamed, by_trigger) = (count(Coverage::Stream), count(Coverage::Trigger));
     let installs = vec![
-        "A schema, recant, with six functions and a private key.".to_owned(),
+        "A schema, recant, with Recant's functions and a private key.".to_owned(),
         format!(
             "A trigger on each of {}, disabled between sessions.",
             counted(tables.len() as u64 - count(Coverage::Unowned), "table")
@@ -204,7 +204,8 @@ fn check_server(server: &Server, findings: &mut Findings) {
     if !server.wal_is_bounded {
         findings.add(
             Severity::Note,
-            "If Recant stops during a session, its slot holds WAL without limit until it is back.",
+            "While Recant is down during a session, only writes to this database enforce its limit on WAL. \
+             Writes to other databases on the server could fill the disk.",
             "ALTER SYSTEM SET max_slot_wal_keep_size = '10GB';\nSELECT pg_reload_conf();",
         );
     }

@@ -12,7 +12,7 @@ use super::Connection;
 use crate::error::Result;
 
 pub(super) const TABLES: &str = include_str!("tables.sql");
-const INSTALL: &str = include_str!("install.sql");
+const INSTALL: &str = concat!(include_str!("install.sql"), include_str!("wal_limit.sql"));
 /// The schema's comment is this and the database's id.
 const LABEL: &str = "Installed by Recant, format 1, for database ";
 const TABLE_PATIENCE: Duration = Duration::from_secs(5);

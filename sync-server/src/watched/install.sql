@@ -33,6 +33,7 @@ BEGIN
     IF tag = '' AND count <> '0' AND TG_OP <> 'TRUNCATE' THEN
         RETURN NULL;
     END IF;
+    PERFORM recant.limit_wal();
     count := set_config('recant.stamps', (count::int + 1)::text, true);
     PERFORM recant.emit(json_build_object(
         'kind', 'stamp', 'tag', tag, 'count', count::int,

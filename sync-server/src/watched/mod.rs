@@ -6,10 +6,12 @@ mod connection;
 mod inspect;
 mod install;
 mod message;
+mod slot;
 
-pub use arm::{PUBLICATION, Slot};
+pub use arm::PUBLICATION;
 pub use baseline::{Baseline, Coverage, TableInfo};
 pub use connection::{Connection, Failure, PINNED_SETTINGS};
 pub use inspect::inspect;
 pub use install::Installed;
 pub use message::{Fence, Message, Operation, PREFIX, StampMessage};
+pub use slot::Slot;

@@ -14,7 +14,7 @@ WITH parts (class, object, version) AS (
         WHERE oid >= 16384
     UNION ALL SELECT 'pg_class', tgrelid, concat_ws(' ', oid, tgname, tgfoid, tgtype, tgenabled, tgargs) FROM pg_trigger
     UNION ALL SELECT 'pg_constraint', oid, xmin::text FROM pg_constraint
-    UNION ALL SELECT 'pg_proc', oid, xmin::text FROM pg_proc
+    UNION ALL SELECT 'pg_proc', oid, xmin::text FROM pg_proc WHERE oid IS DISTINCT FROM to_regproc('recant.max_wal')
     UNION ALL SELECT 'pg_type', oid, xmin::text FROM pg_type WHERE typtype IN ('d', 'e', 'r')
     UNION ALL SELECT 'pg_type', enumtypid, xmin::text FROM pg_enum
     UNION ALL SELECT 'pg_namespace', oid, xmin::text FROM pg_namespace

@@ -1,6 +1,6 @@
 //! On random schemas and random interleavings, an undo is exact, or is refused with nothing changed.
 
-mod dice;
+pub mod dice;
 mod round;
 mod schema;
 mod statements;

@@ -96,6 +96,11 @@ fn a_lost_slot_is_a_gap() {
     let database = world.add("shop", &format!("{PLAIN}{ROWS}"));
     let admin = database.connect();
     let dropped = || admin.run("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots");
+    let advanced = || {
+        admin.run(
+            "SELECT pg_replication_slot_advance(slot_name, pg_current_wal_lsn()) FROM pg_replication_slots",
+        )
+    };
     let invalidated = || {
         wait_for("the slot to be lost", || {
             admin.run(APPLICATION);
@@ -104,7 +109,9 @@ fn a_lost_slot_is_a_gap() {
             admin.text("SELECT wal_status FROM pg_replication_slots") == "lost"
         });
     };
-    for lose_slot in [&dropped as &dyn Fn(), &invalidated] {
+    for (lose_slot, cause) in
+        [(&dropped as &dyn Fn(), "was dropped"), (&invalidated, "invalidated"), (&advanced, "moved past")]
+    {
         let session = world.recant.open(&database);
         session.run(AGENT);
         world.recant.kill_server();
@@ -113,7 +120,7 @@ fn a_lost_slot_is_a_gap() {
         lose_slot();
         world.recant.ok(&["up"]);
         let session = session.stop();
-        assert!(session.has_gap("capture_lost"), "{session:#?}");
+        assert!(session.has_gap(cause) && session.has_gap("writes to any table from"), "{session:#?}");
         assert_incomplete(&world, &database, &session);
         wait_until_dormant(&database);
         assert_covered(&world.recant, &database);

@@ -3,6 +3,7 @@
 mod gaps;
 mod harmless;
 mod locks;
+mod mending;
 mod roles;
 
 use recant_tests::{Database, Recant};

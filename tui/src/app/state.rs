@@ -9,7 +9,7 @@ use recant_shared::session::Action;
 use recant_shared::text::Shown;
 
 use crate::screens::help::Help;
-use crate::screens::{self, Effect, Reply, Request, Route, Screen};
+use crate::screens::{self, Document, Effect, Reply, Request, Route, Screen};
 use crate::sessions::words::sentence;
 use crate::store::{self, Status, Store};
 use crate::ui::keys::{Command, Keymap, Place};
@@ -190,6 +190,9 @@ impl App {
             (Command::Quit, _) => self.quit = true,
             (Command::Help, _) if self.screen.place() == Place::Help => self.close(),
             (Command::Help, _) => self.push(Box::new(Help::on(&*self.screen, &self.keymap))),
+            (Command::Bypasses, _) => {
+                return self.perform(Effect::Open(Route::Text(Document::Bypasses(self.zone.clone()))));
+            }
             (Command::Sync, _) => {
                 (self.sync_awaited, self.fetching) = (true, None);
                 self.requests.push(Request::Sync);

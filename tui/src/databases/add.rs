@@ -32,6 +32,9 @@ pub struct AddArgs {
     /// Take --agent-url from this environment variable
     #[arg(long, value_name = "VAR", conflicts_with = "agent_url")]
     agent_url_from_env: Option<String>,
+    /// Watch it between sessions too, and so see every write that bypasses the gateway
+    #[arg(long)]
+    always: bool,
 }
 
 #[derive(Serialize)]
@@ -87,7 +90,12 @@ impl AddArgs {
             message: format!("In the agents' URL: {}", problem.message),
             ..problem
         })?;
-        Ok(NewDatabase { name: self.name.clone(), url: checked(url, remote)?, agent_url })
+        Ok(NewDatabase {
+            name: self.name.clone(),
+            url: checked(url, remote)?,
+            agent_url,
+            always: self.always,
+        })
     }
 }
 

@@ -1,12 +1,15 @@
 //! `recant db`: adding, listing and removing watched databases.
 
 mod add;
+pub mod bypasses;
 mod findings;
+pub mod wal;
 
 pub use findings::describe;
-use recant_shared::api::Database;
+use recant_shared::api::{Database, RetainedWal};
 use recant_shared::problem::{Code, Problem};
 use recant_shared::text::Shown;
+use serde::Serialize;
 
 use crate::context::Context;
 use crate::remote::Remote;
@@ -19,6 +22,11 @@ pub enum Command {
     Add(add::AddArgs),
     /// List the databases that can be watched
     List,
+    /// List the writes that did not come through the gateway, by role and application
+    Bypasses {
+        /// Only this database
+        name: Option<String>,
+    },
     /// Remove all that Recant installed in a database; its past sessions stay readable
     Remove {
         name: String,
@@ -33,6 +41,7 @@ impl Command {
         match self {
             Self::Add(args) => add::add(context, args),
             Self::List => list(context),
+            Self::Bypasses { name } => bypasses::list(context, name.as_deref()),
             Self::Remove { name, forget } => remove(context, name, *forget),
         }
     }
@@ -57,19 +66,36 @@ fn choose<'a>(databases: &'a [Database], name: Option<&str>) -> Result<&'a Datab
     }
 }
 
+#[derive(Serialize)]
+struct Listed<'a> {
+    #[serde(flatten)]
+    database: &'a Database,
+    /// None while Recant has no slot there.
+    wal: Option<&'a RetainedWal>,
+}
+
 fn list(context: &Context) -> Result<(), Problem> {
-    let databases = context.remote()?.databases()?;
+    let remote = context.remote()?;
+    let (databases, retained) = (remote.databases()?, remote.retained_wal()?);
     let width = databases.iter().map(|database| Shown::line(&database.name).width()).max();
     let Some(width) = width else {
         return context.console.print(&databases, format!("No database has been added. {ADD_ONE}"));
     };
-    let line = |database: &Database| {
-        let Database { name, host, port, database, role, agent_role, .. } = database;
-        let agents = if agent_role == role { String::new() } else { format!("  (agents: {agent_role})") };
-        let address = format!("{role}@{host}:{port}/{database}{agents}");
+    let listed: Vec<_> = (databases.iter())
+        .map(|database| Listed { database, wal: retained.iter().find(|wal| wal.database == database.id) })
+        .collect();
+    let line = |Listed { database, wal }: &Listed| {
+        let Database { name, host, port, database, role, agent_role, always, .. } = database;
+        let notes = [
+            (agent_role != role).then(|| format!("agents: {agent_role}")),
+            always.then(|| "always watched".to_owned()),
+            wal.map(wal::held),
+        ];
+        let notes: String = notes.into_iter().flatten().map(|note| format!("  ({note})")).collect();
+        let address = format!("{role}@{host}:{port}/{database}{notes}");
         format!("{:width$}  {}\n", Shown::line(name), Shown::line(&address))
     };
-    context.console.print(&databases, databases.iter().map(line).collect::<String>())
+    context.console.print(&listed, listed.iter().map(line).collect::<String>())
 }
 
 fn remove(context: &Context, name: &str, forget: bool) -> Result<(), Problem> {

@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use jiff::{SignedDuration, Timestamp};
 use recant_shared::api::{Database, Finding, SessionProgress, SessionState, Severity};
 use recant_shared::problem::{Code, Problem};
 use recant_shared::text::counted;
@@ -12,12 +11,11 @@ use serde::Serialize;
 use super::disk;
 use super::server::{self, Server};
 use crate::context::Context;
-use crate::databases::describe;
+use crate::databases::{describe, wal};
 use crate::remote::Remote;
 use crate::store::Store;
 
 const LOW_DISK_BYTES: u64 = 1 << 30;
-const LONG_OPEN: SignedDuration = SignedDuration::from_hours(12);
 
 #[derive(Serialize)]
 struct Check {
@@ -51,16 +49,22 @@ fn examine(context: &Context) -> Vec<Check> {
         Check::new("Local copy of the log", store.as_ref().map_err(Problem::clone).and_then(store_findings)),
     ];
     let Ok(remote) = reached else { return checks };
-    let sessions = remote.unsealed_sessions().map(|unsealed| {
-        unsealed.iter().filter_map(|progress| session_finding(progress, store.as_ref().ok())).collect()
-    });
-    checks.push(Check::new("Open sessions", sessions));
+    let unsealed = remote.unsealed_sessions();
+    let stalls = unsealed.clone().map(|unsealed| unsealed.iter().filter_map(stall).collect());
+    checks.push(Check::new("Open sessions", stalls));
+    checks.push(Check::new(
+        "Retained WAL",
+        remote.retained_wal().map(|all| all.iter().map(wal::finding).collect()),
+    ));
+    let unsealed = unsealed.unwrap_or_default();
     match remote.databases() {
         Ok(databases) if databases.is_empty() => {
             let none = finding(Severity::Note, "None has been added.", "recant db add NAME URL");
             checks.push(Check::new("Databases", Ok(vec![none])));
         }
-        Ok(databases) => checks.extend(databases.iter().map(|database| database_check(&remote, database))),
+        Ok(databases) => {
+            checks.extend(databases.iter().map(|database| database_check(&remote, database, &unsealed)))
+        }
         Err(problem) => checks.push(Check::new("Databases", Err(problem))),
     }
     checks
@@ -102,25 +106,22 @@ fn store_findings(store: &Store) -> Result<Vec<Finding>, Problem> {
     Ok(status.alarm.map(blocker).into_iter().chain(parked).collect())
 }
 
-fn session_finding(progress: &SessionProgress, store: Option<&Store>) -> Option<Finding> {
-    let id = progress.session.short();
-    if let Some(cause) = &progress.stalled {
-        let fix = cause.hint.as_deref().unwrap_or("Fix that; capture then goes on by itself.");
-        return Some(finding(
-            Severity::Blocker,
-            &format!("Capture for session {id} is stalled: {cause}"),
-            fix,
-        ));
-    }
-    let age = Timestamp::now().duration_since(store?.summary(progress.session).ok()?.opened_at);
-    (progress.state == SessionState::Open && age >= LONG_OPEN).then(|| {
-        let message = format!("Session {id} has held a replication slot for {} hours.", age.as_hours());
-        finding(Severity::Warning, &message, &format!("recant session stop {id}"))
-    })
+fn stall(progress: &SessionProgress) -> Option<Finding> {
+    let (id, cause) = (progress.session.short(), progress.stalled.as_ref()?);
+    let fix = cause.hint.as_deref().unwrap_or("Fix that; capture then goes on by itself.");
+    Some(finding(Severity::Blocker, &format!("Capture for session {id} is stalled: {cause}"), fix))
 }
 
-fn database_check(remote: &Remote, database: &Database) -> Check {
-    let findings = remote.inspection(database.id).map(|inspection| inspection.findings);
+fn database_check(remote: &Remote, database: &Database, unsealed: &[SessionProgress]) -> Check {
+    let is_standing = |session: &SessionProgress| {
+        session.database == database.id && session.standing && session.state == SessionState::Open
+    };
+    let unwatched = (database.always && !unsealed.iter().any(is_standing)).then(|| {
+        let message = "It was added with --always, but is not being watched now.";
+        finding(Severity::Warning, message, &format!("recant watch --db {} -- true", database.name))
+    });
+    let findings =
+        remote.inspection(database.id).map(|found| unwatched.into_iter().chain(found.findings).collect());
     Check::new(&format!("Database {}", database.name), findings)
 }
 

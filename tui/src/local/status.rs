@@ -3,12 +3,14 @@
 use std::fmt;
 
 use jiff::Timestamp;
+use recant_shared::api::RetainedWal;
 use recant_shared::problem::Problem;
 use recant_shared::text::counted;
 use serde::Serialize;
 
 use super::server::Server;
 use crate::context::Context;
+use crate::databases::{describe, wal};
 
 #[derive(Serialize)]
 pub struct Status {
@@ -20,6 +22,8 @@ pub struct Status {
     pending: u64,
     rejected: u64,
     synced_at: Option<Timestamp>,
+    /// One for each database on which Recant has a slot.
+    wal: Vec<RetainedWal>,
     /// Why it is not online.
     offline_because: Option<Problem>,
     /// A failed verification of the log.
@@ -28,7 +32,10 @@ pub struct Status {
 
 impl Status {
     pub fn of(context: &Context) -> Result<Self, Problem> {
-        let offline_because = context.remote().and_then(|remote| remote.identity()).err();
+        let (wal, offline_because) = match context.remote().and_then(|remote| remote.retained_wal()) {
+            Ok(wal) => (wal, None),
+            Err(problem) => (Vec::new(), Some(problem)),
+        };
         let local = context.store()?.status()?;
         Ok(Self {
             server: context.home.sign_in()?.map(|sign_in| sign_in.url),
@@ -37,6 +44,7 @@ impl Status {
             pending: local.pending,
             rejected: local.rejected,
             synced_at: local.synced_at,
+            wal,
             offline_because,
             alarm: local.alarm,
         })
@@ -66,6 +74,12 @@ impl fmt::Display for Status {
         writeln!(f, "Pending  {}", counted(self.pending, "decision"))?;
         if self.rejected > 0 {
             writeln!(f, "Refused  {}; see: recant doctor", counted(self.rejected, "decision"))?;
+        }
+        for slot in &self.wal {
+            writeln!(f, "Slot     on {}, {}", slot.name, wal::held(slot))?;
+        }
+        for slot in self.wal.iter().filter(|slot| slot.is_high()) {
+            writeln!(f, "\n{}", describe(&wal::finding(slot)))?;
         }
         for problem in self.alarm.iter().chain(&self.offline_because) {
             writeln!(f, "\n{problem}\n{}", problem.hint.as_deref().unwrap_or_default())?;

@@ -6,7 +6,7 @@ use std::io::Read;
 
 use recant_shared::api::{
     CreatedKey, Database, Decisions, Health, Identity, Inspection, NewDatabase, NewKey, NewSession, NewUndo,
-    OpenedSession, Receipt, SessionProgress, UndoOptions, UndoReport,
+    OpenedSession, Receipt, RetainedWal, SessionProgress, Settings, SettingsChange, UndoOptions, UndoReport,
 };
 use recant_shared::id::{DatabaseId, Digest, SessionId, UndoId};
 use recant_shared::ledger::Page;
@@ -36,6 +36,14 @@ impl Remote {
 
     pub fn create_key(&self, key: &NewKey) -> Result<CreatedKey, Problem> {
         self.post("/v1/keys", key, Briefly)?.json()
+    }
+
+    pub fn settings(&self) -> Result<Settings, Problem> {
+        self.get("/v1/settings", Briefly)?.json()
+    }
+
+    pub fn change_settings(&self, change: SettingsChange) -> Result<Settings, Problem> {
+        self.post("/v1/settings", &change, Briefly)?.json()
     }
 
     pub fn log(&self, from: u64) -> Result<Page, Problem> {
@@ -70,6 +78,10 @@ impl Remote {
 
     pub fn inspection(&self, id: DatabaseId) -> Result<Inspection, Problem> {
         self.get(&format!("/v1/databases/{id}/inspection"), Indefinitely)?.json()
+    }
+
+    pub fn retained_wal(&self) -> Result<Vec<RetainedWal>, Problem> {
+        self.get("/v1/wal", Briefly)?.json()
     }
 
     pub fn open_session(&self, session: &NewSession) -> Result<OpenedSession, Problem> {

@@ -1,10 +1,12 @@
 //! Things to read in full: a wide row, statements, calls, or all that is known of a session.
 
+use jiff::tz::TimeZone;
 use ratatui::style::Style;
 use recant_shared::id::SessionId;
 use recant_shared::session::Action;
 use recant_shared::text::{Shown, counted};
 
+use crate::databases::bypasses;
 use crate::sessions::rows::{self, Cell, Window};
 use crate::sessions::{Detail, Statements, calls, words};
 use crate::store::{self, Cached, Member, Store};
@@ -26,6 +28,7 @@ pub enum Document {
     },
     Calls(SessionId),
     About(SessionId),
+    Bypasses(TimeZone),
 }
 
 #[derive(Default)]
@@ -60,6 +63,7 @@ impl Document {
             Self::Statements { member, .. } => format!("Statements of transaction {}", member.xid),
             Self::Calls(session) => format!("{}  Everything the agent sent", session.short()),
             Self::About(session) => format!("{}  About", session.short()),
+            Self::Bypasses(_) => "Writes that bypassed the gateway".to_owned(),
         }
     }
 
@@ -70,6 +74,9 @@ impl Document {
             Self::Statements { session, member } => statements(store, *session, member, &mut text)?,
             Self::Calls(session) => all_calls(store, *session, &mut text)?,
             Self::About(session) => about(&Detail::load(store, *session)?, &mut text),
+            Self::Bypasses(zone) => bypasses::table(&store.bypasses(None)?, zone)
+                .into_iter()
+                .for_each(|line| text.add(line, PLAIN)),
         }
         Ok(text)
     }

@@ -145,6 +145,8 @@ pub fn open(route: Route, store: &Store) -> store::Result<(Box<dyn Screen>, Opti
 fn why_no_undo(summary: &Summary) -> Option<&'static str> {
     if summary.state == State::Open {
         Some("The session is still open. Seal the work so far with: recant session cut")
+    } else if summary.expired {
+        Some(crate::sessions::words::EXPIRED)
     } else if summary.database_removed {
         Some("Its database was removed from Recant.")
     } else if !summary.gaps.iter().all(Gap::can_be_accepted) {

@@ -10,11 +10,19 @@ use super::Detail;
 use super::rows::{Kind, RowChange};
 use crate::store::{Member, Review, Standing, State, Summary, Undone};
 
+pub const EXPIRED: &str = "It has expired: its row values are gone, so it cannot be undone.";
+pub const CALLS_LOST: &str = "Statements may be missing: the server stopped while the agent was connected.";
+
 /// A clause on what happened: "the agent was told 1 row; Postgres changed 301".
 pub fn headline(summary: &Summary) -> String {
     let (rows, mismatched) = (counted(summary.rows, "row"), summary.mismatched);
     if let Some(undone) = summary.undoes {
         return format!("the undo of {} changed {rows}", undone.short());
+    }
+    if summary.standing {
+        let (transactions, rows) =
+            (counted(summary.other_transactions, "transaction"), counted(summary.other_rows, "row"));
+        return format!("with no agent of its own, it saw {transactions} change {rows}");
     }
     if summary.bypassed {
         return format!(
@@ -54,6 +62,7 @@ pub fn verdict(summary: &Summary) -> String {
     let mismatched = summary.mismatched;
     match (summary.undoes, summary.verdict) {
         (Some(undone), _) => format!("undo of {}", undone.short()),
+        _ if summary.standing => format!("saw {}", counted(summary.other_transactions, "transaction")),
         (_, Verdict::Mismatch) if mismatched.reported_rows == mismatched.rows => {
             format!("MISMATCH in {}", counted(mismatched.transactions, "transaction"))
         }
@@ -81,6 +90,7 @@ pub fn standing(summary: &Summary) -> Vec<&'static str> {
         (summary.state == State::Open, "open"),
         (summary.undone == Undone::Wholly, "undone"),
         (summary.undone == Undone::Partly, "part undone"),
+        (summary.expired, "expired"),
         (summary.reviewed, "reviewed"),
     ];
     let marks: Vec<_> = marks.into_iter().filter_map(|(holds, mark)| holds.then_some(mark)).collect();
@@ -239,6 +249,7 @@ pub fn notices(detail: &Detail) -> Vec<Notice> {
     alarms.extend(reviews.rejected().map(|lost| format!("REJECTED: {}", review(lost, detail))));
     alarms.extend(summary.bypassed.then(|| format!("BYPASSED: {}", headline(summary))));
     alarms.extend(summary.gaps.iter().map(|gap| format!("INCOMPLETE: {gap}")));
+    alarms.extend(summary.calls_lost.then(|| CALLS_LOST.to_owned()));
     let undos = detail.undos.iter().map(|(undo, stands)| {
         let extent = match (stands, undo.whole) {
             (false, _) => "Undone, then redone",
@@ -255,5 +266,15 @@ pub fn notices(detail: &Detail) -> Vec<Notice> {
     let caveats = summary.caveats.iter().map(ToString::to_string);
     let notes = reviews.notes().map(|(note, _)| review(note, detail));
     let alarms = alarms.into_iter().map(|text| Notice { alarming: true, text });
-    alarms.chain(undos.chain(caveats).chain(notes).map(|text| Notice { alarming: false, text })).collect()
+    let expired = summary.expired.then(|| EXPIRED.to_owned());
+    alarms
+        .chain(
+            expired
+                .into_iter()
+                .chain(undos)
+                .chain(caveats)
+                .chain(notes)
+                .map(|text| Notice { alarming: false, text }),
+        )
+        .collect()
 }

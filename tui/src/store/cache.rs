@@ -1,6 +1,8 @@
 //! Chunks, encrypted under a key in the home folder. Losing the key only means fetching again.
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::rc::Rc;
 
 use age::pq;
@@ -16,8 +18,6 @@ use super::{Result, Store};
 use crate::home::Home;
 
 const KEY_FILE: &str = "cache.key";
-/// The server's default retention. Anything that it still has can be fetched again.
-const KEEP_SECONDS: i64 = 30 * 24 * 60 * 60;
 
 /// What the store has of something made of chunks.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -115,17 +115,44 @@ impl Store {
         })
     }
 
-    pub fn drop_old_chunks(&self, now: Timestamp) -> Result<()> {
-        self.execute("DELETE FROM bundles WHERE fetched_at < ?", [now.as_second() - KEEP_SECONDS])
+    /// Marks chunks as expired, and blanks them in the bundles that they share with others.
+    pub(super) fn erase(&self, digests: &[Digest]) -> Result<()> {
+        let mut by_bundle: BTreeMap<i64, Vec<Range<usize>>> = BTreeMap::new();
+        for &digest in digests {
+            if let Some((Some(bundle), range)) = self.place(digest)? {
+                by_bundle.entry(bundle).or_default().push(range);
+            }
+            self.execute("DELETE FROM wanted WHERE digest = ?", [digest.0])?;
+            self.execute("INSERT OR REPLACE INTO chunks VALUES (?, NULL, 0, 0)", [digest.0])?;
+        }
+        for (id, ranges) in by_bundle {
+            self.execute(
+                "DELETE FROM bundles WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM chunks WHERE bundle = ?1)",
+                [id],
+            )?;
+            self.cache.open_bundle.take();
+            let Some(mut plain) = self.bundle(id)?.map(Rc::unwrap_or_clone) else { continue };
+            for range in ranges {
+                plain.get_mut(range).unwrap_or_default().fill(0);
+            }
+            self.execute(
+                "UPDATE bundles SET sealed = ? WHERE id = ?",
+                params![self.cache.seal(&plain)?, id],
+            )?;
+        }
+        self.cache.open_bundle.take();
+        Ok(())
+    }
+
+    /// A chunk's bundle, unless it has expired, and its bytes there.
+    fn place(&self, digest: Digest) -> Result<Option<(Option<i64>, Range<usize>)>> {
+        let sql = "SELECT bundle, start, start + length FROM chunks WHERE digest = ?";
+        let read = |row: &rusqlite::Row| Ok((row.get(0)?, row.number(1)? as usize..row.number(2)? as usize));
+        Ok(self.all(sql, [digest.0], read)?.pop())
     }
 
     pub fn chunk<T: Chunk>(&self, digest: Digest) -> Result<Cached<T>> {
-        let place = self.all(
-            "SELECT bundle, start, start + length FROM chunks WHERE digest = ?",
-            [digest.0],
-            |row| Ok((row.get(0)?, row.number(1)? as usize..row.number(2)? as usize)),
-        )?;
-        let (bundle, range) = match place.into_iter().next() {
+        let (bundle, range) = match self.place(digest)? {
             None => return Ok(Cached::Missing(digest)),
             Some((None, _)) => return Ok(Cached::Expired),
             Some((Some(bundle), range)) => (self.bundle(bundle)?, range),

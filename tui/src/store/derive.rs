@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 
-use recant_shared::id::{DatabaseId, Digest, PassId, RelationId, SessionId};
+use recant_shared::id::{DatabaseId, Digest, PassId, RelationId, SessionId, Xid};
 use recant_shared::ledger::{Event, Record, SessionOpened};
 use recant_shared::session::{Action, AppliedUndo, Call, Decision, Transaction, Verdict, Writer};
 use rusqlite::params;
@@ -14,19 +14,22 @@ use super::{Result, Store};
 /// Raise this when the same entries would give other tables. Stores then rebuild themselves.
 pub const VERSION: u32 = 1;
 
-pub const TABLES: [&str; 14] = [
+pub const TABLES: &[&str] = &[
     "wanted",
     "unknown",
+    "settings",
     "databases",
     "sessions",
     "gaps",
     "caveats",
     "call_batches",
+    "lost_calls",
     "writes",
     "transactions",
     "changed_tables",
     "tallies",
     "members",
+    "bypasses",
     "decisions",
     "undos",
 ];
@@ -54,6 +57,10 @@ impl<'a> Deriver<'a> {
         match record.event {
             Event::LogStarted { .. } | Event::KeyCreated { .. } => Ok(()),
             Event::Unknown => store.execute("INSERT INTO unknown VALUES (?)", [position]),
+            Event::SettingsChanged { settings, .. } => {
+                let values = [position, settings.retention_seconds.cast_signed()];
+                store.execute("INSERT INTO settings VALUES (?, ?)", values)
+            }
             Event::DatabaseAdded { database, name, .. } => {
                 store.execute("INSERT OR IGNORE INTO databases (id, name) VALUES (?, ?)", params![database.0, name])
             }
@@ -61,11 +68,15 @@ impl<'a> Deriver<'a> {
                 store.execute("UPDATE databases SET removed = 1 WHERE id = ?", [database.0])
             }
             Event::SessionOpened(opened) => store.execute(
-                "INSERT OR IGNORE INTO sessions (position, id, database, is_undo, opened) VALUES (?, ?, ?, ?, ?)",
-                params![position, opened.session.0, opened.database.0, opened.undoes.is_some(), Json(&opened)],
+                "INSERT OR IGNORE INTO sessions (position, id, database, has_agent, opened) VALUES (?, ?, ?, ?, ?)",
+                params![position, opened.session.0, opened.database.0, opened.has_agent(), Json(&opened)],
             ),
             Event::SessionSealed { session, at, .. } => {
                 store.execute("UPDATE sessions SET sealed_at = ? WHERE id = ?", params![Json(at), session.0])
+            }
+            Event::SessionExpired { session } => {
+                self.judge_pending()?;
+                store.expire(session)
             }
             Event::GapFound { session, gap } => {
                 store.execute("INSERT INTO gaps VALUES (?, ?, ?)", params![session.0, position, Json(gap)])
@@ -82,6 +93,12 @@ impl<'a> Deriver<'a> {
                 store.execute("UPDATE sessions SET calls = calls + ? WHERE id = ?", count)?;
                 self.want(statements, true)?;
                 self.add_writes(position, pass, &calls)
+            }
+            Event::CallsLost { session, pass, cut_short } => {
+                for xid in cut_short.iter().map(|xid| Some(xid.0)).chain([None]) {
+                    store.execute("INSERT INTO lost_calls VALUES (?, ?, ?)", params![session.0, pass.0, xid])?;
+                }
+                self.judge_again(pass, cut_short)
             }
             Event::Transaction(transaction) => self.add_transaction(position, &transaction),
             Event::Decided { decision, by, conflicts_with } => {
@@ -130,6 +147,10 @@ impl<'a> Deriver<'a> {
                 }
             }
         }
+        self.judge_again(pass, xids)
+    }
+
+    fn judge_again(&mut self, pass: PassId, xids: impl IntoIterator<Item = Xid>) -> Result<()> {
         for xid in xids {
             let sql = "SELECT position FROM transactions WHERE pass = ? AND xid = ?";
             self.to_judge.extend(self.store.all(sql, params![pass.0, xid.0], |row| row.number(0))?);
@@ -156,6 +177,9 @@ impl<'a> Deriver<'a> {
                 ],
             )?;
         }
+        if pass.is_none() {
+            self.store.count_bypass(transaction)?;
+        }
         self.to_judge.insert(position.cast_unsigned());
         transaction.chunks.iter().try_for_each(|chunk| self.want(chunk.digest, pass.is_some()))
     }
@@ -166,9 +190,13 @@ impl<'a> Deriver<'a> {
         self.store.execute(sql, params![digest.0, agents])
     }
 
-    pub fn finish(self) -> Result<()> {
+    pub fn finish(mut self) -> Result<()> {
+        self.judge_pending()
+    }
+
+    fn judge_pending(&mut self) -> Result<()> {
         let mut viewpoints = HashMap::new();
-        for &position in &self.to_judge {
+        for position in std::mem::take(&mut self.to_judge) {
             let transaction = self.store.transaction(position)?;
             for &session in &transaction.sessions {
                 if let Entry::Vacant(slot) = viewpoints.entry(session) {

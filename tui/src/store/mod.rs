@@ -1,10 +1,12 @@
 //! The local SQLite store: the verified log, tables derived from it, the outbox and a chunk cache.
 //! Several processes may use it at once.
 
+mod bypasses;
 mod cache;
 mod columns;
 mod derive;
 mod error;
+mod expiry;
 mod log;
 mod outbox;
 mod reviews;
@@ -17,6 +19,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use bypasses::Bypass;
 pub use cache::{Cached, Fetched};
 pub use error::{Error, Result};
 pub use log::Status;
@@ -50,9 +53,12 @@ impl Store {
         db.busy_timeout(BUSY_TIMEOUT)?;
         db.set_prepared_statement_cache_capacity(64);
         db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;")?;
+        // Expired rows must not linger in free pages, beside the key that opens them.
+        db.execute_batch("PRAGMA secure_delete = ON")?;
         Migrations::from_slice(MIGRATIONS).to_latest(&mut db)?;
         let store = Self { db, cache: cache::Cache::open(home)? };
         store.renew_if_outdated()?;
+        store.drop_old_chunks(jiff::Timestamp::now())?;
         Ok(store)
     }
 

@@ -35,6 +35,8 @@ pub struct Summary {
     /// Rows changed, yet nothing came through the gateway.
     pub bypassed: bool,
     pub calls: u64,
+    /// The server stopped while the agent was connected, so some calls may be missing. No change is.
+    pub calls_lost: bool,
     /// What the agent was told in all, unless some write came with no count.
     pub reported_rows: Option<u64>,
     /// What Postgres changed for the agent.
@@ -46,6 +48,10 @@ pub struct Summary {
     /// The agent's transactions whose counts differ.
     pub mismatched: Tally,
     pub undoes: Option<SessionId>,
+    /// The server's own session, on a database that is always watched.
+    pub standing: bool,
+    /// Its row values and statement text are gone, so it cannot be undone.
+    pub expired: bool,
     pub undone: Undone,
     pub reviewed: bool,
     pub note_count: u64,
@@ -78,13 +84,13 @@ pub struct Tally {
 }
 
 impl Store {
-    /// By a unique prefix of its id, or `last`: the newest that is not an undo.
+    /// By a unique prefix of its id, or `last`: the newest that had an agent.
     pub fn find_session(&self, name: &str) -> Result<SessionId> {
         let name = name.trim().to_lowercase();
         let id = |row: &rusqlite::Row| row.get(0).map(SessionId);
         if name == "last" {
             let found =
-                self.all("SELECT id FROM sessions WHERE NOT is_undo ORDER BY position DESC LIMIT 1", [], id)?;
+                self.all("SELECT id FROM sessions WHERE has_agent ORDER BY position DESC LIMIT 1", [], id)?;
             let none = || {
                 Problem::new(Code::NotFound, "There are no sessions yet.")
                     .hint("Start one: recant watch -- COMMAND")
@@ -161,7 +167,11 @@ impl Store {
 
         let complete = sealed_at.is_some() && gaps.is_empty();
         let is_undo = opened.undoes.is_some();
-        let bypassed = !is_undo && calls == 0 && agent.transactions == 0 && others.rows > 0;
+        let sql = "SELECT EXISTS (SELECT 1 FROM lost_calls WHERE session = ?1), expired FROM sessions WHERE id = ?1";
+        let (calls_lost, expired): (bool, bool) =
+            self.one(sql, [id.0], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let bypassed =
+            opened.has_agent() && calls == 0 && !calls_lost && agent.transactions == 0 && others.rows > 0;
         let unchecked = verdicts.contains(&Verdict::CannotCheck);
         let undone = match &history.standing(id)[..] {
             [] => Undone::No,
@@ -173,7 +183,7 @@ impl Store {
         let open_conflicts = reviews.open_conflicts().count() as u64;
         let rejected = reviews.rejected().count() as u64;
         // An undo has no calls to check against. An open session's calls may be still to come.
-        let doubtful = sealed_at.is_some() && (bypassed || (unchecked && !is_undo));
+        let doubtful = sealed_at.is_some() && (bypassed || calls_lost || (unchecked && !is_undo));
         let to_check = (mismatched.transactions > 0 || doubtful) && undone != Undone::Wholly;
         Ok(Summary {
             id,
@@ -187,9 +197,10 @@ impl Store {
             sealed_at,
             state: if sealed_at.is_some() { State::Sealed } else { State::Open },
             complete,
-            verdict: Verdict::of_session(verdicts, complete, bypassed),
+            verdict: Verdict::of_session(verdicts, complete && !calls_lost && !opened.standing, bypassed),
             bypassed,
             calls,
+            calls_lost,
             reported_rows: (!unchecked).then_some(agent.reported_rows),
             rows: agent.rows,
             agent_transactions: agent.transactions,
@@ -197,6 +208,8 @@ impl Store {
             other_rows: others.rows,
             mismatched,
             undoes: opened.undoes,
+            standing: opened.standing,
+            expired,
             undone,
             reviewed,
             note_count: reviews.notes().count() as u64,

@@ -108,7 +108,11 @@ impl Store {
         let account = account(transaction, &commands);
         let mut statements: Vec<_> = account.lasting.iter().map(|&index| places[index]).collect();
         statements.dedup();
-        Ok((account.told, statements))
+        // A count that falls short proves nothing if the calls that made up the rest may be lost.
+        let sql = "SELECT EXISTS (SELECT 1 FROM lost_calls WHERE pass = ? AND xid = ?)";
+        let falls_short = account.told.is_some_and(|told| told < transaction.rows());
+        let is_doubtful = falls_short && self.one(sql, params![pass.0, xid.0], |row| row.get(0))?;
+        Ok((account.told.filter(|_| !is_doubtful), statements))
     }
 
     /// The positions of the batches of calls made on a pass, in any of its sessions.

@@ -83,7 +83,7 @@ pub fn outcome(remote: &Remote, id: UndoId) -> Result<UndoReport, Problem> {
 
 /// Gives a refusal the shape of a report, however early it came. Other problems stay problems.
 pub fn refusal(session: SessionId, problem: Problem) -> Result<UndoReport, Problem> {
-    if !matches!(problem.code, Code::Conflict | Code::StalePlan | Code::Incomplete | Code::NothingToUndo) {
+    if !problem.code.is_refusal() {
         return Err(problem);
     }
     Ok(UndoReport {

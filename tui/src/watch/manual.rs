@@ -109,7 +109,7 @@ impl CloseArgs {
         if let Some(name) = &self.session {
             return Ok(context.refreshed()?.find_session(name)?);
         }
-        open.retain(|session| session.state == SessionState::Open);
+        open.retain(|session| session.state == SessionState::Open && !session.standing);
         match open.as_slice() {
             [only] => Ok(only.session),
             [] => Err(Problem::new(Code::NotFound, "No session is open.").hint("See: recant session list")),

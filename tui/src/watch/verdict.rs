@@ -54,6 +54,9 @@ pub fn tell(console: Console, summaries: &[Summary]) {
             }
             console.warn(format!("The record is INCOMPLETE:{lines}"));
         }
+        if summary.calls_lost {
+            console.warn(sessions::words::CALLS_LOST);
+        }
         if summary.bypassed {
             console.warn(format!(
                 "THE DATABASE CHANGED, BUT NOTHING CAME THROUGH THE GATEWAY.\n\

@@ -102,6 +102,7 @@ pub fn pass_to(id: PassId, upstream: ConnInfo) -> Pass {
         upstream,
         scratch_databases: vec![],
         schema_hooks: None,
+        presence: None,
     }
 }
 

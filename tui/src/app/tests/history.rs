@@ -159,6 +159,7 @@ impl History {
             agent: agent.into(),
             by: "ada".into(),
             undoes: None,
+            standing: false,
             at: self.now,
             lsn: Lsn(0),
         }));

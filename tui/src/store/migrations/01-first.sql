@@ -45,16 +45,19 @@ CREATE INDEX wanted_by_writer ON wanted (agents);
 
 CREATE TABLE unknown (position INTEGER PRIMARY KEY) STRICT;
 
+CREATE TABLE settings (position INTEGER PRIMARY KEY, retention_seconds INTEGER NOT NULL) STRICT;
+
 CREATE TABLE databases (id BLOB PRIMARY KEY, name TEXT NOT NULL, removed INTEGER NOT NULL DEFAULT 0) STRICT;
 
 CREATE TABLE sessions (
     position  INTEGER PRIMARY KEY,
     id        BLOB NOT NULL UNIQUE,
     database  BLOB NOT NULL,
-    is_undo   INTEGER NOT NULL,
+    has_agent INTEGER NOT NULL,
     opened    TEXT NOT NULL,
     sealed_at TEXT,
-    calls     INTEGER NOT NULL DEFAULT 0
+    calls     INTEGER NOT NULL DEFAULT 0,
+    expired   INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
 CREATE TABLE gaps (session BLOB, position INTEGER, gap TEXT NOT NULL, PRIMARY KEY (session, position)) STRICT;
@@ -70,6 +73,10 @@ CREATE TABLE call_batches (
 ) STRICT;
 CREATE INDEX call_batches_by_session ON call_batches (session);
 CREATE INDEX call_batches_by_pass ON call_batches (pass);
+
+-- Where calls may be missing. A transaction listed here may have only its first ones.
+CREATE TABLE lost_calls (session BLOB NOT NULL, pass BLOB NOT NULL, xid INTEGER) STRICT;
+CREATE INDEX lost_calls_by_transaction ON lost_calls (pass, xid);
 
 -- One row for each command and transaction that it wrote in.
 CREATE TABLE writes (
@@ -135,6 +142,19 @@ CREATE TRIGGER untally AFTER DELETE ON members BEGIN
     SET transactions = transactions - 1, rows = rows - old.rows, told = told - coalesce(old.told, 0)
     WHERE (session, writer, verdict) = (old.session, old.writer, old.verdict);
 END;
+
+-- Running sums of the transactions that came through no pass. Without a stamp, the role is empty.
+CREATE TABLE bypasses (
+    database     BLOB,
+    role         TEXT,
+    application  TEXT,
+    transactions INTEGER NOT NULL,
+    rows         INTEGER NOT NULL,
+    first_at     INTEGER NOT NULL,
+    last_at      INTEGER NOT NULL,
+    last_session BLOB NOT NULL,
+    PRIMARY KEY (database, role, application)
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE decisions (
     position       INTEGER PRIMARY KEY,

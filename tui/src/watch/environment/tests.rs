@@ -24,6 +24,7 @@ fn watching(host: &str) -> Case {
         database: "shop".into(),
         role: "app".into(),
         agent_role: "app".into(),
+        always: false,
         schema: None,
     };
     Case { database, server_is_here: true, environment: Variables::new(), files: vec![], chosen: vec![] }

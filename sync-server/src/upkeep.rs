@@ -1,0 +1,71 @@
+//! What the server does unasked, every few seconds. Every chore is safe to repeat.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+
+use crate::databases::Database;
+use crate::error::{Error, Result};
+use crate::ledger::Ledger;
+use crate::sessions::Sessions;
+use crate::undo::Undos;
+use crate::{orgs, retention};
+
+const EVERY: Duration = Duration::from_secs(5);
+
+/// Runs until it is dropped. A long expiry must not hold up the databases, so the two go side by side.
+pub async fn run(sessions: &Sessions, undos: &Undos) {
+    let ledger = &sessions.ledger;
+    let tend_all = async || {
+        let databases = all_databases(ledger).await?;
+        let failures = join_all(databases.iter().map(|database| tend(sessions, undos, database))).await;
+        Ok(failures.concat())
+    };
+    let expire_all = async || {
+        let mut failures = Vec::new();
+        for org in orgs::all(ledger).await? {
+            failures
+                .extend(retention::expire(ledger, org).await.err().map(|error| format!("expiry: {error}")));
+        }
+        Ok(failures)
+    };
+    tokio::join!(repeat(tend_all), repeat(expire_all));
+}
+
+pub async fn all_databases(ledger: &Ledger) -> Result<Vec<Database>> {
+    let mut databases = Vec::new();
+    for org in orgs::all(ledger).await? {
+        databases.extend(Database::list(&ledger.store, org).await?);
+    }
+    Ok(databases)
+}
+
+/// Gives what failed.
+async fn tend(sessions: &Sessions, undos: &Undos, database: &Database) -> Vec<String> {
+    let outcomes = [
+        undos.settle_interrupted(database).await,
+        sessions.tidy(database).await,
+        sessions.check_capture(database).await,
+        sessions.keep_standing(database).await,
+    ];
+    outcomes
+        .into_iter()
+        .filter_map(Result::err)
+        .map(|error| format!("database {}: {error}", database.id))
+        .collect()
+}
+
+/// A failure is logged when it begins, and not at every round.
+async fn repeat(round: impl AsyncFn() -> Result<Vec<String>>) {
+    let mut known = BTreeSet::new();
+    loop {
+        let failures =
+            BTreeSet::from_iter(round().await.unwrap_or_else(|error: Error| vec![error.to_string()]));
+        for failure in failures.difference(&known) {
+            tracing::warn!(?failure, "upkeep");
+        }
+        known = failures;
+        tokio::time::sleep(EVERY).await;
+    }
+}
