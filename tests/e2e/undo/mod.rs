@@ -2,4 +2,5 @@
 
 mod applying;
 mod conflicts;
+mod oddities;
 mod selection;
