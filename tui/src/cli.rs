@@ -48,6 +48,7 @@ enum Command {
     #[command(subcommand)]
     Db(databases::Command),
     /// Run an agent with its database variables pointing at the gateway, and record what it changes
+    #[command(override_usage = "recant watch [OPTIONS] -- <CMD>...")]
     Watch(watch::WatchArgs),
     /// Join a team's server; the key is read from RECANT_KEY or stdin
     Login(sync::LoginArgs),

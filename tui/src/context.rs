@@ -30,7 +30,7 @@ impl Context {
         match self.remote().and_then(|remote| sync::run(&store, &remote, Fetch::Agents)) {
             // `repeat_alarm` reports a failed verification.
             Err(problem) if problem.code != Code::VerificationFailed => {
-                self.console.note(format!("Working offline, from what this machine holds. {problem}"));
+                self.console.note(format!("Working offline, from what this machine holds.\n{problem}"));
             }
             _ => {}
         }

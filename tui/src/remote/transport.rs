@@ -133,6 +133,9 @@ impl Remote {
             _ => false,
         };
         match error {
+            Error::Io(cause) if cause.kind() == ErrorKind::ConnectionRefused => {
+                self.lost(&"nothing is listening", false)
+            }
             Error::Io(cause) => self.lost(cause, changes && !never_sent),
             _ => self.lost(error, changes && !never_sent),
         }

@@ -85,18 +85,21 @@ pub fn counting_rule(width: usize, place: usize, length: usize) -> Line<'static>
     Line::styled("─".repeat(width.saturating_sub(end.width())) + &end, QUIET)
 }
 
-/// With a margin, over as many lines as it takes. It breaks between words where it can.
+/// With a margin, over as many lines as it takes. It breaks between words where it can, and what
+/// follows an indented line hangs under it.
 pub fn wrapped(raw: &str, width: usize, style: Style) -> Vec<Line<'static>> {
     let (shown, room) = (Shown::block(raw).as_str().replace('\t', "    "), width.saturating_sub(1).max(2));
     let mut lines = Vec::new();
     for mut rest in shown.split('\n') {
+        let indent = rest.len() - rest.trim_start_matches(' ').len();
+        let (mut margin, hanging) = (0, if indent == 0 { 0 } else { (indent + 2).min(room / 3) });
         loop {
-            let (start, end) = rest.split_at(break_point(rest, room));
-            lines.push(Line::from(Span::styled(format!(" {start}"), style)));
+            let (start, end) = rest.split_at(break_point(rest, room - margin));
+            lines.push(Line::from(Span::styled(format!(" {:margin$}{start}", ""), style)));
             if end.is_empty() {
                 break;
             }
-            rest = end;
+            (rest, margin) = (end, hanging);
         }
     }
     lines
@@ -128,5 +131,12 @@ mod tests {
             assert!(lines.iter().all(|line| line.width() <= width));
             assert_eq!(lines.iter().map(|line| line.to_string()[1..].to_owned()).collect::<String>(), text);
         }
+    }
+
+    #[test]
+    fn an_indented_line_hangs() {
+        let lines: Vec<_> =
+            wrapped("  orders id=5: changed", 16, PLAIN).iter().map(Line::to_string).collect();
+        assert_eq!(lines, ["   orders id=5: ", "     changed"]);
     }
 }

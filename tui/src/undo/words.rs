@@ -50,9 +50,14 @@ fn table(table: &UndoTable) -> String {
 
 fn conflict(conflict: &Conflict) -> String {
     let writer = conflict.writer.as_ref().map(|writer| {
-        let names = [&writer.role, &writer.application].into_iter().flatten().filter(|name| !name.is_empty());
-        let names: String = names.map(|name| format!(", {name}")).collect();
-        format!(" (transaction {}{names})", writer.transaction)
+        let application = writer.application.iter().filter(|name| !name.is_empty()).cloned();
+        let names = application.chain(writer.role.iter().map(|role| format!("role {role}")));
+        let by = Some(names.collect::<Vec<_>>().join(", ")).filter(|names| !names.is_empty());
+        format!(
+            "; transaction {}{}",
+            writer.transaction,
+            by.map(|by| format!(" by {by}")).unwrap_or_default()
+        )
     });
     format!("  {} {}: {}{}", conflict.table, conflict.key, conflict.reason, writer.unwrap_or_default())
 }
