@@ -21,7 +21,9 @@ impl Context {
     }
 
     pub fn store(&self) -> Result<Store, Problem> {
-        Ok(Store::open(&self.home)?)
+        let store = Store::open(&self.home)?;
+        store.drop_old_chunks(jiff::Timestamp::now())?;
+        Ok(store)
     }
 
     /// The store, synced first if that can be done. If not, what it already holds will do.

@@ -175,3 +175,40 @@ impl Store {
         Ok(open.as_ref().map(|(_, plain)| plain.clone()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use jiff::SignedDuration;
+
+    use super::*;
+
+    fn store_holding(folder: &tempfile::TempDir, chunks: &[&str]) -> Store {
+        let store = Store::open(&Home::at(folder.path().into())).unwrap();
+        let fetched = |text: &&str| (Digest::of(text.as_bytes()), Fetched::Packed(text.as_bytes().into()));
+        store.keep(&chunks.iter().map(fetched).collect::<Vec<_>>(), Timestamp::UNIX_EPOCH).unwrap();
+        store
+    }
+
+    #[test]
+    fn an_expired_chunk_is_blanked_in_the_bundle_that_it_shares() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = store_holding(&folder, &["old", "new"]);
+        store.erase(&[Digest::of(b"old")]).unwrap();
+        assert_eq!(*store.bundle(1).unwrap().unwrap(), b"\0\0\0new");
+        store.erase(&[Digest::of(b"new")]).unwrap();
+        assert_eq!(store.bundle(1).unwrap(), None);
+    }
+
+    #[test]
+    fn offline_a_chunk_is_kept_no_longer_than_the_retention() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = store_holding(&folder, &["rows"]);
+        let is_kept_after = |hours| {
+            store.drop_old_chunks(Timestamp::UNIX_EPOCH + SignedDuration::from_hours(hours)).unwrap();
+            store.place(Digest::of(b"rows")).unwrap().is_some()
+        };
+        assert!(is_kept_after(29 * 24));
+        store.execute("INSERT INTO settings VALUES (0, 7200)", []).unwrap();
+        assert!(is_kept_after(1) && !is_kept_after(3));
+    }
+}

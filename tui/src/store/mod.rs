@@ -58,7 +58,6 @@ impl Store {
         Migrations::from_slice(MIGRATIONS).to_latest(&mut db)?;
         let store = Self { db, cache: cache::Cache::open(home)? };
         store.renew_if_outdated()?;
-        store.drop_old_chunks(jiff::Timestamp::now())?;
         Ok(store)
     }
 
