@@ -67,6 +67,29 @@ fn calls_lost_with_the_server_are_admitted_and_raise_no_false_mismatch() {
 }
 
 #[test]
+fn calls_whose_commit_was_not_answered_are_not_stored_again() {
+    let world = World::start();
+    let database = world.add("shop", SHOP);
+    let (session, store) = (world.recant.open(&database), world.recant.store());
+    let (agent, mut calls) = (session.connect(), 0);
+    // A commit that waits for a standby has already happened.
+    let wait_for_standby = |name: &str| {
+        store.run(&format!("ALTER SYSTEM SET synchronous_standby_names = '{name}'"));
+        store.run("SELECT pg_reload_conf()");
+    };
+    wait_for_standby("absent");
+    let cut_off = "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity JOIN pg_locks USING (pid)
+                   WHERE wait_event = 'SyncRep' AND relation = 'entry'::regclass";
+    wait_for("a commit of calls to be cut off", || {
+        agent.run("SELECT 1");
+        calls += 1;
+        !store.query(cut_off).is_empty()
+    });
+    wait_for_standby("");
+    assert_eq!(session.stop().calls, calls);
+}
+
+#[test]
 fn a_session_whose_opening_was_cut_short_closes_itself() {
     let world = World::start();
     let recant = &world.recant;
