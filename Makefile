@@ -1,5 +1,9 @@
 # PROFILE=debug skips the optimised build. BIN=FOLDER runs the demo on binaries that are already built.
 PROFILE ?= release
+# The majors for test-matrix, and the length and the seed of faults.
+POSTGRES ?= 15 16 17 18
+KILLS ?= 200
+SEED ?= 1
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 CARGO_FLAGS := --workspace --locked
 PROFILE_FLAG := $(if $(filter release,$(PROFILE)),--release)
@@ -8,7 +12,7 @@ PROGRAMS := --bin recant --bin recant-server --bin recant-scratch-postgres
 # rustup's folder is not on PATH in the shell that installed it.
 export PATH := $(PATH):$(HOME)/.cargo/bin
 
-.PHONY: build test check demo bench clean
+.PHONY: build test test-matrix faults check demo bench clean
 
 build:
 	@bash .ci/install rust cc clang
@@ -19,6 +23,16 @@ test:
 	bash .ci/clients
 	cargo build $(CARGO_FLAGS)
 	cargo test $(CARGO_FLAGS)
+
+test-matrix:
+	@bash .ci/install rust cc clang python
+	cargo build $(CARGO_FLAGS)
+	bash .ci/matrix $(POSTGRES)
+
+faults:
+	@bash .ci/install rust cc clang postgres
+	cargo build $(CARGO_FLAGS)
+	RECANT_KILLS=$(KILLS) RECANT_FAULT_SEED=$(SEED) cargo test $(CARGO_FLAGS) --test e2e kills_at_random_points -- --nocapture
 
 check:
 	@bash .ci/install rust cc clang python
