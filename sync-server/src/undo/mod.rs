@@ -41,6 +41,7 @@ use crate::watched::Connection;
 
 /// A small undo answers with its own session sealed. A large one is sealed afterwards.
 const SEAL_PATIENCE: Duration = Duration::from_secs(2);
+const SMALL_UNDO_ROWS: u64 = 100_000;
 
 #[derive(Clone)]
 pub struct Undos {
@@ -125,8 +126,9 @@ impl Undos {
             tracing::warn!(undo = %request.id, error = ?error.to_string(), "the refusal is not recorded yet");
         }
         // A commit in doubt could still land after the fence, so that session is closed once it is settled.
-        if report.is_ok()
+        if let Ok(report) = &report
             && let Ok(Some(sealing)) = self.sessions.close(&run.pass).await
+            && report.rows <= SMALL_UNDO_ROWS
         {
             let _or_later = tokio::time::timeout(SEAL_PATIENCE, sealing).await;
         }
