@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Instant;
 
-use recant_tests::{Recant, Running, World, wait_for};
+use recant_tests::{Recant, Running, Terminal, World, wait_for};
 
 use crate::Times;
 use crate::workload::{self, PATIENCE, UPDATE};
@@ -11,7 +11,7 @@ use crate::workload::{self, PATIENCE, UPDATE};
 const PAGE: u32 = 50;
 
 /// Each process's peak resident memory, in KiB.
-pub type Peaks = [(&'static str, u32); 4];
+pub type Peaks = [(&'static str, u32); 5];
 
 pub fn measure(World { recant, postgres }: &World, rows: u32) -> (Times, Peaks) {
     let database = workload::create(postgres, "with_recant", rows);
@@ -37,6 +37,7 @@ pub fn measure(World { recant, postgres }: &World, rows: u32) -> (Times, Peaks) 
     let mut browse = start_measured(recant, &last_page, "");
     browse.wait_to_say("gold");
     let browse_peak = peak_of(browse);
+    let ui_peak = search_in_the_ui(recant);
 
     database.run("CHECKPOINT");
     let started = Instant::now();
@@ -47,12 +48,23 @@ pub fn measure(World { recant, postgres }: &World, rows: u32) -> (Times, Peaks) 
     // The undo's own changes are captured too, which counts towards the server's peak.
     wait_for("the undo to be sealed", || database.slots() == 0);
     let peaks = [
-        ("recant-server", server_peak(recant)),
+        ("recant-server", peak_so_far(recant.status().pid.expect("a local server"))),
         ("recant watch", watch_peak),
         ("recant session rows", browse_peak),
+        ("recant open", ui_peak),
         ("recant undo", undo_peak),
     ];
     (Times { capture, undo }, peaks)
+}
+
+/// Filters by a value that every row has, which opens every chunk and keeps every match.
+fn search_in_the_ui(recant: &Recant) -> u32 {
+    let mut terminal = Terminal::start(&recant.command(&["open", "last"]));
+    terminal.wait_to_show("enter rows");
+    terminal.press("\r/gold\r");
+    terminal.wait_to_show("/gold");
+    terminal.wait_to_show(" match");
+    peak_so_far(terminal.pid().as_raw_pid())
 }
 
 /// Under GNU time, which ends the output with the peak.
@@ -65,9 +77,8 @@ fn peak_of(measured: Running) -> u32 {
     outcome.stderr.lines().last().and_then(|peak| peak.parse().ok()).expect("a figure from GNU time")
 }
 
-fn server_peak(recant: &Recant) -> u32 {
-    let pid = recant.status().pid.expect("a local server");
+fn peak_so_far(pid: i32) -> u32 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).expect("Linux's /proc");
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    peak.and_then(|peak| peak.trim().parse().ok()).expect("VmHWM in the server's status")
+    peak.and_then(|peak| peak.trim().parse().ok()).expect("VmHWM in the process's status")
 }

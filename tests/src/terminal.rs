@@ -64,9 +64,12 @@ impl Terminal {
         self.press(keys);
     }
 
+    pub fn pid(&self) -> Pid {
+        self.child.process_id().and_then(|id| Pid::from_raw(id.cast_signed())).expect("a running program")
+    }
+
     pub fn terminate(&self) {
-        let pid = self.child.process_id().and_then(|id| Pid::from_raw(id.cast_signed()));
-        kill_process(pid.expect("a running program"), Signal::TERM).expect("a child of this process");
+        kill_process(self.pid(), Signal::TERM).expect("a child of this process");
     }
 
     pub fn resize(&mut self, rows: u16, columns: u16) {
