@@ -9,6 +9,8 @@ use recant_shared::problem::{Code, Problem};
 use recant_shared::text::Shown;
 use serde::Serialize;
 
+use crate::ui::folded;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Console {
     pub json: bool,
@@ -84,7 +86,9 @@ impl Console {
     }
 
     fn labelled(self, label: &str, color: Color, text: impl Display) {
-        let text = Shown::block(text.to_string().trim_end());
+        let shown = Shown::block(&format!("{label}{}", text.to_string().trim_end()));
+        let laid_out = fold_sentences(shown.as_str(), columns().unwrap_or(usize::MAX));
+        let (label, text) = laid_out.strip_prefix(label).map_or(("", &*laid_out), |text| (label, text));
         // There is nowhere left to report a failure to write to stderr.
         let _ = if !label.is_empty() && self.colors(&io::stderr()) {
             writeln!(io::stderr(), "{}{text}", label.with(color).bold())
@@ -125,6 +129,18 @@ impl Console {
     }
 }
 
+/// The width of the terminal that stderr goes to, if it does.
+pub fn columns() -> Option<usize> {
+    rustix::termios::tcgetwinsize(io::stderr()).ok().map(|size| size.ws_col.into()).filter(|&width| width > 0)
+}
+
+/// Any other line may end in a command, which must stay in one piece to be copied.
+fn fold_sentences(text: &str, columns: usize) -> String {
+    let fold =
+        |line: &str| if line.ends_with('.') { folded(line, columns).join("\n") } else { line.to_owned() };
+    text.lines().map(fold).collect::<Vec<_>>().join("\n")
+}
+
 /// Spells as `\u` escapes what JSON allows raw but a terminal would obey. The value is the same.
 struct HarmlessJson;
 
@@ -143,6 +159,12 @@ impl serde_json::ser::Formatter for HarmlessJson {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn sentences_are_folded_and_commands_are_not() {
+        let text = "No server is set up.\nStart one: recant up";
+        assert_eq!(fold_sentences(text, 14), "No server is \nset up.\nStart one: recant up");
+    }
 
     #[test]
     fn json_keeps_its_value_but_cannot_drive_a_terminal() {

@@ -61,7 +61,7 @@ impl App {
         session: Option<SessionId>,
     ) -> store::Result<Self> {
         let mut app = Self {
-            screen: screens::open(Route::Sessions, &store)?.0,
+            screen: screens::open(Route::Sessions(session), &store)?.0,
             status: store.status()?,
             store,
             keymap,

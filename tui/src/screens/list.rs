@@ -2,6 +2,7 @@
 
 use jiff::tz::TimeZone;
 use ratatui::text::Line;
+use recant_shared::id::SessionId;
 use recant_shared::text::{counted, grouped};
 
 use super::{Effect, Filter, Route, Screen, on_session, padded, why_no_undo};
@@ -24,9 +25,15 @@ pub struct List {
     seen: u64,
     cursor: Cursor,
     filter: Filter,
+    /// What to select once the sessions have been read.
+    start: Option<SessionId>,
 }
 
 impl List {
+    pub fn at(start: Option<SessionId>) -> Self {
+        Self { start, ..Self::default() }
+    }
+
     fn selected(&self) -> Option<&Summary> {
         self.shown.get(self.cursor.index).map(|&index| &self.sessions[index])
     }
@@ -46,7 +53,7 @@ impl Screen for List {
     }
 
     fn load(&mut self, store: &Store, size: Size, stale: bool) -> store::Result<()> {
-        let selected = self.selected().map(|session| session.id);
+        let selected = self.selected().map(|session| session.id).or(self.start.take());
         if stale {
             (self.sessions, self.seen) =
                 store.snapshot(|| Ok((store.summaries()?, store.status()?.entries)))?;

@@ -62,9 +62,13 @@ pub trait Screen {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Route {
-    Sessions,
+    /// With the one to select at first.
+    Sessions(Option<SessionId>),
     Session(SessionId),
-    Rows { session: SessionId, member: Member },
+    Rows {
+        session: SessionId,
+        member: Member,
+    },
     Text(Document),
     Undo(SessionId),
 }
@@ -130,7 +134,7 @@ impl Filter {
 /// Gives the screen, and what it needs from the server to begin.
 pub fn open(route: Route, store: &Store) -> store::Result<(Box<dyn Screen>, Option<Request>)> {
     Ok(match route {
-        Route::Sessions => (Box::<list::List>::default(), None),
+        Route::Sessions(selected) => (Box::new(list::List::at(selected)), None),
         Route::Session(id) => (Box::new(session::Session::open(store, id)?), None),
         Route::Rows { session, member } => (Box::new(rows::Rows::open(store, session, member)?), None),
         Route::Text(document) => (Box::new(pager::Pager::new(document)), None),

@@ -85,24 +85,26 @@ pub fn counting_rule(width: usize, place: usize, length: usize) -> Line<'static>
     Line::styled("─".repeat(width.saturating_sub(end.width())) + &end, QUIET)
 }
 
-/// With a margin, over as many lines as it takes. It breaks between words where it can, and what
-/// follows an indented line hangs under it.
+/// With a margin, over as many lines as it takes.
 pub fn wrapped(raw: &str, width: usize, style: Style) -> Vec<Line<'static>> {
-    let (shown, room) = (Shown::block(raw).as_str().replace('\t', "    "), width.saturating_sub(1).max(2));
-    let mut lines = Vec::new();
-    for mut rest in shown.split('\n') {
-        let indent = rest.len() - rest.trim_start_matches(' ').len();
-        let (mut margin, hanging) = (0, if indent == 0 { 0 } else { (indent + 2).min(room / 3) });
-        loop {
-            let (start, end) = rest.split_at(break_point(rest, room - margin));
-            lines.push(Line::from(Span::styled(format!(" {:margin$}{start}", ""), style)));
-            if end.is_empty() {
-                break;
-            }
-            (rest, margin) = (end, hanging);
+    let shown = Shown::block(raw).as_str().replace('\t', "    ");
+    let parts = shown.split('\n').flat_map(|line| folded(line, width.saturating_sub(1)));
+    parts.map(|part| Line::from(Span::styled(format!(" {part}"), style))).collect()
+}
+
+/// Breaks an escaped line, between words where it can. The rest of an indented line hangs under it.
+pub fn folded(mut rest: &str, room: usize) -> Vec<String> {
+    let (room, indent) = (room.max(2), rest.len() - rest.trim_start_matches(' ').len());
+    let hanging = if indent == 0 { 0 } else { (indent + 2).min(room / 3) };
+    let (mut parts, mut margin) = (Vec::new(), 0);
+    loop {
+        let (start, end) = rest.split_at(break_point(rest, room - margin));
+        parts.push(format!("{:margin$}{start}", ""));
+        if end.is_empty() {
+            return parts;
         }
+        (rest, margin) = (end, hanging);
     }
-    lines
 }
 
 fn break_point(text: &str, room: usize) -> usize {

@@ -9,7 +9,7 @@ use recant_shared::problem::{Code, Problem};
 use recant_shared::text::counted;
 
 use super::signals::Signals;
-use crate::console::Console;
+use crate::console::{Console, columns};
 use crate::remote::Remote;
 
 /// How long capture may be stalled, or the server silent, before waiting is given up.
@@ -139,8 +139,7 @@ impl ProgressLine {
             return;
         }
         if io::stderr().is_terminal() {
-            let columns = rustix::termios::tcgetwinsize(io::stderr()).map_or(0, |size| size.ws_col);
-            let width = usize::from(columns).checked_sub(1).unwrap_or(text.len());
+            let width = columns().map_or(text.len(), |columns| columns - 1);
             self.on_screen = write!(io::stderr(), "\r{text:.width$}\x1b[K").is_ok();
         } else {
             self.console.note(text);

@@ -32,6 +32,11 @@ fn the_selection_stays_on_its_session_when_another_arrives() {
 }
 
 #[test]
+fn backing_out_of_an_opened_session_selects_it() {
+    Reviewer::of(History::shop(), Some(SessionId([0xb2; 8]))).press("\x1b").sees(">  b2b2b2");
+}
+
+#[test]
 fn a_session_opens_on_its_mismatch() {
     let mut reviewer = in_session();
     reviewer.snapshot("session").press("v").snapshot("statements").press("\x1bV").snapshot("calls");
