@@ -26,7 +26,6 @@ struct Server {
     wal_is_bounded: bool,
     is_superuser: bool,
     may_create: bool,
-    may_skip_triggers: bool,
     has_event_triggers: bool,
     has_publication: bool,
     slots: Vec<String>,
@@ -41,7 +40,6 @@ const SERVER: &str = "
         current_setting('is_superuser')::boolean AS is_superuser,
         has_database_privilege(current_database(), 'CREATE')
             AND has_database_privilege(current_database(), 'TEMP') AS may_create,
-        has_parameter_privilege('session_replication_role', 'SET') AS may_skip_triggers,
         EXISTS (SELECT FROM pg_event_trigger WHERE evtname = 'recant_ddl' AND evtenabled = 'A') AS has_event_triggers,
         EXISTS (SELECT FROM pg_publication WHERE pubname = 'recant') AS has_publication,
         ARRAY(SELECT slot_name FROM pg_replication_slots
@@ -98,6 +96,7 @@ pub async fn inspect(
     let mut findings = Findings::default();
     check_server(&server, &mut findings);
     check_replication(setup, &server, &mut findings).await;
+    check_replica_role(&connection, &server, &mut findings).await;
     check_install(&server, installed, added, &mut findings);
     check_tables(&server, &tables, &agent.user, &mut findings);
     findings.0.sort_by_key(|finding| finding.severity);
@@ -194,13 +193,6 @@ fn check_server(server: &Server, findings: &mut Findings) {
             format!("GRANT CREATE, TEMPORARY ON DATABASE {database} TO {role};"),
         );
     }
-    if !server.may_skip_triggers {
-        findings.add(
-            Severity::Blocker,
-            format!("Role {role} may not write without firing triggers, which an undo must."),
-            format!("GRANT SET ON PARAMETER session_replication_role TO {role};"),
-        );
-    }
     if !server.wal_is_bounded {
         findings.add(
             Severity::Note,
@@ -221,6 +213,18 @@ async fn check_replication(setup: &ConnInfo, server: &Server, findings: &mut Fin
             Severity::Blocker,
             format!("Role {role} cannot open a replication connection. {}", problem.message),
             format!("ALTER ROLE {role} REPLICATION;\nIf it has that already, check that max_wal_senders leaves one free."),
+        );
+    }
+}
+
+/// Tries it, since managed hosts allow the setting without a grant that the catalog would show.
+async fn check_replica_role(connection: &Connection, server: &Server, findings: &mut Findings) {
+    if connection.text("SELECT set_config('session_replication_role', 'replica', true)", &[]).await.is_err() {
+        let role = &server.role;
+        findings.add(
+            Severity::Blocker,
+            format!("Role {role} may not write without firing triggers, which an undo must."),
+            format!("GRANT SET ON PARAMETER session_replication_role TO {role};"),
         );
     }
 }
