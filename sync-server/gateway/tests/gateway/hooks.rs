@@ -70,18 +70,22 @@ impl Hooked {
 #[tokio::test]
 async fn hooks_run_between_the_requests_of_a_pipeline() {
     let mut hooked = Hooked::start().await;
-    let insert = |id: u32| [execute(&format!("INSERT INTO item VALUES ({id})")), sync()].concat();
-    let requests =
-        [insert(1), execute("CREATE TABLE a ()"), sync(), insert(2), query("TRUNCATE a; DROP TABLE a")];
+    let requests = [
+        [execute("INSERT INTO item VALUES (1)"), sync()].concat(),
+        [execute("CREATE TABLE a ()"), sync()].concat(),
+        [execute("INSERT INTO item (id, added_by_hook) VALUES (2, 2)"), sync()].concat(),
+        query("TRUNCATE a; DROP TABLE a"),
+    ];
     send(&mut hooked.agent.stream, &requests).await;
-    for (hook, state) in [
-        ("CREATE TABLE a ()", "item1"),
-        ("after", "a item1"),
-        ("DROP TABLE a", "a item2"),
-        ("after", "item2"),
+    for (hook, state, work) in [
+        ("CREATE TABLE a ()", "item1", ""),
+        ("after", "a item1", "ALTER TABLE item ADD added_by_hook int"),
+        ("DROP TABLE a", "a item2", ""),
+        ("after", "item2", ""),
     ] {
         let _waiting = hooked.expect(hook).await;
         assert_eq!(hooked.state().await, state, "at {hook}");
+        hooked.rig.admin.batch_execute(work).await.unwrap();
     }
     assert_eq!(tags(&mut hooked.agent.stream, 4).await, "12CZ12CZ12CZCCZ");
 }
