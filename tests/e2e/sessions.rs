@@ -3,7 +3,7 @@
 use std::fs;
 
 use recant_tests::{Connection, Running, World, run, wait_for};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::shop::{FAN_OUT, SHOP, email, set_email};
 
@@ -176,6 +176,29 @@ fn the_agent_gets_the_gateway_and_none_of_the_real_credentials() {
     run(&mut recant.watch_command(&database, &bypass)).succeeds().says("nothing came through the gateway");
     let session = recant.show("last");
     assert_eq!((&*session.verdict, session.by("other").len()), ("cannot_check", 1));
+}
+
+#[test]
+fn a_slow_decoder_shows_its_lag_and_need_not_be_waited_for() {
+    let world = World::start();
+    let recant = &world.recant;
+    let database = world.add("shop", SHOP);
+    let session = recant.open(&database);
+    let sender =
+        database.text("SELECT active_pid FROM pg_replication_slots").parse().ok().and_then(Pid::from_raw);
+    kill_process(sender.unwrap(), Signal::STOP).unwrap();
+    session.run(FAN_OUT);
+
+    let mut stop = Running::start(&mut recant.command(&["session", "stop"]), "");
+    stop.wait_to_say("MB behind");
+    stop.signal(Signal::INT);
+    stop.finish().exits(1).says("seals by itself");
+    assert_ne!(recant.show(&session.id).state, "sealed");
+
+    kill_process(sender.unwrap(), Signal::CONT).unwrap();
+    wait_for("the seal", || recant.show(&session.id).state == "sealed");
+    let session = recant.show(&session.id);
+    assert_eq!((session.complete, session.told_and_changed()), (true, vec![(Some(1), 301)]));
 }
 
 #[test]
