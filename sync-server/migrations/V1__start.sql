@@ -48,6 +48,8 @@ CREATE TABLE session_entry (
     PRIMARY KEY (org, session, topic, position)
 );
 
+CREATE INDEX ON session_entry (org, position) WHERE topic = 'undos';
+
 CREATE TABLE chunk (
     org          text NOT NULL,
     digest       text NOT NULL,

@@ -49,3 +49,33 @@ fn one_is_undone_while_the_other_is_at_work() {
     world.recant.undo(&another.id).applied();
     assert_eq!(database.rows(), before);
 }
+
+#[test]
+fn work_that_the_other_built_on_is_undone_only_after_the_other() {
+    let world = World::start();
+    let database = world.add("shop", SHOP);
+    let before = database.rows();
+    for (first, second) in [
+        (set_email(1, "one"), set_email(1, "another")),
+        ("INSERT INTO customer VALUES (10)".into(), "INSERT INTO orders VALUES (900, 10)".into()),
+        ("INSERT INTO customer VALUES (10)".into(), set_email(10, "another")),
+        (set_email(3, "one"), "DELETE FROM customer WHERE id = 3".into()),
+        ("DELETE FROM customer WHERE id = 3".into(), "INSERT INTO customer VALUES (3)".into()),
+    ] {
+        println!("case: {first} / {second}");
+        let (one, another) = both(&world, &database);
+        one.run(&first);
+        another.run(&second);
+        let (one, another, written) = (one.stop(), another.stop(), database.rows());
+        world.recant.undo(&one.id).refused("conflict");
+        assert_eq!(database.rows(), written);
+
+        // Once the other's work is back, it is in the way again.
+        let undo = world.recant.undo(&another.id).applied();
+        let redo = world.recant.undo(&undo.undo_session.unwrap()).applied();
+        world.recant.undo(&one.id).refused("conflict");
+        world.recant.undo(&redo.undo_session.unwrap()).applied();
+        world.recant.undo(&one.id).applied();
+        assert_eq!(database.rows(), before);
+    }
+}

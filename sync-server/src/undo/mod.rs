@@ -9,6 +9,7 @@ mod catalog;
 mod changes;
 mod journal;
 mod lineage;
+mod neighbours;
 mod plan;
 mod prepare;
 pub mod routes;

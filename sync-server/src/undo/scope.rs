@@ -11,6 +11,7 @@ use recant_shared::problem::{Code, Problem};
 use recant_shared::session::{AppliedUndo, Gap, Selection, Span, UndoHistory, Writer};
 
 use super::lineage::Fate;
+use super::neighbours::Neighbours;
 use crate::error::{Error, Result};
 use crate::ledger::{Ledger, Topic};
 
@@ -24,6 +25,7 @@ pub struct Scope {
     has_expired: bool,
     overtaken_by: Option<SessionId>,
     earlier: Vec<EarlierUndo>,
+    neighbours: Neighbours,
 }
 
 struct EarlierUndo {
@@ -38,6 +40,14 @@ struct EarlierUndo {
 
 impl Scope {
     pub async fn load(client: &Client, org: OrgId, session: SessionId) -> Result<Self> {
+        Ok(Self {
+            neighbours: Neighbours::load(client, org, session).await?,
+            ..Self::load_alone(client, org, session).await?
+        })
+    }
+
+    /// Without regard to the sessions that overlap it.
+    pub async fn load_alone(client: &Client, org: OrgId, session: SessionId) -> Result<Self> {
         let (opened, gaps, is_sealed, has_expired) = lifecycle(client, org, session).await?;
         let undos = family_undos(client, org, &opened).await?;
         let standing = |undos| -> BTreeSet<_> {
@@ -59,6 +69,7 @@ impl Scope {
             had_calls: Topic::Calls.records(client, org, session).try_next().await?.is_some(),
             overtaken_by: UndoHistory(&undos).overtaken_by(session).map(|undo| undo.undo_session),
             earlier: earlier.collect(),
+            neighbours: Neighbours::default(),
             org,
             opened,
             gaps,
@@ -108,6 +119,10 @@ impl Scope {
         self.earlier.iter().rfind(|undo| undo.stands).map(|undo| undo.undo_session)
     }
 
+    pub fn was_undone_in(&self, session: SessionId) -> bool {
+        self.earlier.iter().any(|undo| undo.undo_session == session)
+    }
+
     pub fn fate(&self, xid: Xid, writer: Writer, relation: RelationId, change: u64) -> Fate {
         let mut covered_by = Vec::new();
         for undo in &self.earlier {
@@ -120,7 +135,13 @@ impl Scope {
                 covered_by.push(undo.undo_session);
             }
         }
-        if self.selection.includes_row(xid, writer, relation, change) { Fate::Undo } else { Fate::Keep }
+        if self.selection.includes_row(xid, writer, relation, change) {
+            Fate::Undo
+        } else if self.neighbours.have_undone(xid, relation, change) {
+            Fate::Undone
+        } else {
+            Fate::Keep
+        }
     }
 }
 
