@@ -7,6 +7,7 @@ use recant_shared::ledger::Event;
 use recant_shared::problem::{Code, Problem};
 use recant_shared::session::AppliedUndo;
 use serde::{Deserialize, Serialize};
+use tokio_postgres::error::SqlState;
 
 use crate::databases::Database;
 use crate::error::{Error, Result};
@@ -14,11 +15,26 @@ use crate::ledger::Ledger;
 use crate::passes::Pass;
 use crate::sessions::append_calls;
 use crate::store::TextColumns;
+use crate::watched::{Connection, Failure};
 
 #[derive(Serialize, Deserialize)]
 pub struct InDoubt {
     pub full_xid: u64,
     pub record: AppliedUndo,
+}
+
+/// What the store holds from before a commit is sent until its outcome is known.
+#[derive(Serialize, Deserialize)]
+struct Sent<U> {
+    undo: U,
+    timeline: String,
+}
+
+enum Outcome {
+    Committed,
+    Aborted,
+    /// Nobody can say any more, for this reason.
+    Unknown(&'static str),
 }
 
 pub struct Journal<'a> {
@@ -29,7 +45,13 @@ pub struct Journal<'a> {
 pub async fn find(ledger: &Ledger, org: OrgId, id: UndoId) -> Result<Option<UndoReport>> {
     let select = "SELECT report FROM undo WHERE org = $1 AND id = $2";
     let row = ledger.store.client().await?.query_opt(select, &[&org.to_string(), &id.to_string()]).await?;
-    row.map(|row| row.json("report")).transpose()
+    match row.map(|row| row.json("report")).transpose()? {
+        // A refusal would say that nothing was changed.
+        Some(UndoReport { refusal: Some(problem), .. }) if problem.code == Code::OutcomeUnknown => {
+            Err(problem.into())
+        }
+        report => Ok(report),
+    }
 }
 
 impl Journal<'_> {
@@ -49,10 +71,12 @@ impl Journal<'_> {
     pub async fn committing(&self, report: &UndoReport, in_doubt: &InDoubt) -> Result<()> {
         // After a crash Postgres hands out again an id that never reached its log on disk, and would
         // then answer for another transaction. A later commit flushes the log past ours.
-        self.database.connect().await?.flush_log().await?;
+        let connection = self.database.connect().await?;
+        connection.flush_log().await?;
+        let sent = Sent { undo: in_doubt, timeline: timeline(&connection).await? };
         let update = "UPDATE undo SET report = $3, in_doubt = $4 WHERE org = $1 AND id = $2";
         let (org, id) = (self.database.org.to_string(), in_doubt.record.id.to_string());
-        let (report, in_doubt) = (serde_json::to_string(report)?, serde_json::to_string(in_doubt)?);
+        let (report, in_doubt) = (serde_json::to_string(report)?, serde_json::to_string(&sent)?);
         self.ledger.store.client().await?.execute(update, &[&org, &id, &report, &in_doubt]).await?;
         Ok(())
     }
@@ -92,40 +116,75 @@ impl Journal<'_> {
         let rows = self.ledger.store.client().await?.query(select, &[&org, &database]).await?;
         for row in rows {
             let (id, report): (UndoId, UndoReport) = (row.parsed("id")?, row.json("report")?);
-            match row.json::<Option<InDoubt>>("in_doubt")? {
-                Some(InDoubt { full_xid, record }) if self.committed(full_xid).await? => {
-                    self.settle(id, &UndoReport { state: UndoState::Applied, ..report }, Some(record), None)
-                        .await?;
+            let sent: Option<Sent<InDoubt>> = row.json("in_doubt")?;
+            let outcome = match &sent {
+                Some(sent) => self.outcome(sent).await?,
+                None => Outcome::Aborted,
+            };
+            let refusal = match outcome {
+                Outcome::Committed => {
+                    let applied = UndoReport { state: UndoState::Applied, ..report };
+                    self.settle(id, &applied, sent.map(|sent| sent.undo.record), None).await?;
+                    continue;
                 }
-                _ => {
-                    let refusal = Problem::new(Code::Failed, "The undo was interrupted before it committed.")
-                        .hint("Run it again.");
-                    let report = UndoReport {
-                        state: UndoState::Refused,
-                        refusal: Some(refusal),
-                        undo_session: None,
-                        ..report
-                    };
-                    self.settle(id, &report, None, None).await?;
+                Outcome::Aborted => {
+                    Problem::new(Code::Failed, "The undo was interrupted before it committed.")
+                        .hint("Run it again.")
                 }
-            }
+                Outcome::Unknown(why) => Problem::new(
+                    Code::OutcomeUnknown,
+                    format!("Postgres can no longer say, because {why}."),
+                )
+                .hint("It was applied wholly or not at all. Look at one of its rows before you undo again."),
+            };
+            let report = UndoReport {
+                state: UndoState::Refused,
+                refusal: Some(refusal),
+                undo_session: None,
+                ..report
+            };
+            self.settle(id, &report, None, None).await?;
         }
         Ok(())
     }
 
-    async fn committed(&self, full_xid: u64) -> Result<bool> {
-        let (connection, xid) = (self.database.connect().await?, full_xid.to_string());
-        // If the server's machine died, Postgres may not notice for hours, and the undo keeps its locks.
-        let end = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
-                   WHERE backend_xid = xid($1::text::xid8) AND application_name = 'recant'";
-        connection.execute(end, &[&xid]).await?;
-        match connection.text("SELECT pg_xact_status($1::text::xid8)", &[&xid]).await?.as_deref() {
-            Some("committed") => Ok(true),
-            Some("aborted") => Ok(false),
-            _ => Err(Error::new(
+    async fn outcome(&self, sent: &Sent<InDoubt>) -> Result<Outcome> {
+        let (connection, xid) = (self.database.connect().await?, sent.undo.full_xid.to_string());
+        let is_same_history = timeline(&connection).await? == sent.timeline;
+        if is_same_history {
+            // If the server's machine died, Postgres may not notice for hours, and the undo keeps its locks.
+            let end = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+                       WHERE backend_xid = xid($1::text::xid8) AND application_name = 'recant'";
+            connection.execute(end, &[&xid]).await?;
+        }
+        let status = match connection.client.query_one("SELECT pg_xact_status($1::text::xid8)", &[&xid]).await
+        {
+            // The id is in the future: this copy of the database never saw the undo.
+            Err(error) if error.code() == Some(&SqlState::INVALID_PARAMETER_VALUE) => {
+                return Ok(Outcome::Aborted);
+            }
+            row => row.map_err(Failure)?,
+        };
+        match status.try_get(0)? {
+            Some("aborted") => Ok(Outcome::Aborted),
+            // A standby that never heard of the undo gives its id to another transaction.
+            _ if !is_same_history => {
+                Ok(Outcome::Unknown("the database has failed over or been restored since"))
+            }
+            Some("committed") => Ok(Outcome::Committed),
+            None => Ok(Outcome::Unknown("it was too many transactions ago")),
+            Some(_) => Err(Error::new(
                 Code::Busy,
                 "Postgres cannot yet say whether an earlier undo committed. Try again shortly.",
             )),
         }
     }
+}
+
+/// It changes when a standby is promoted, and with a recovery to a point in time.
+async fn timeline(connection: &Connection) -> Result<String> {
+    Ok(connection
+        .text("SELECT left(pg_walfile_name(pg_current_wal_lsn()), 8)", &[])
+        .await?
+        .unwrap_or_default())
 }

@@ -1,8 +1,8 @@
 //! Crashes at moments that a random kill seldom finds. A lock holds each moment still.
 
-use std::thread;
+use std::{fs, thread};
 
-use recant_tests::{Connection, Running, World, wait_for};
+use recant_tests::{Connection, Database, Running, World, wait_for};
 
 use crate::shop::{SHOP, email, set_email};
 
@@ -136,12 +136,10 @@ fn a_commit_that_lands_after_its_server_was_killed_is_not_stored_again() {
     assert_eq!(session.stop().transactions.len(), 1);
 }
 
-#[test]
-fn an_undo_that_committed_unrecorded_is_known_to_have() {
-    let world = World::start();
-    let recant = &world.recant;
-    let database = world.add("shop", SHOP);
-    let (before, session) = (database.rows(), recant.watch(&database, &set_email(1, "agent")));
+/// Leaves the server down, and an undo committed that the store has not heard of. Gives its id.
+fn undo_unrecorded(world: &World) -> (Database, String) {
+    let (recant, database) = (&world.recant, world.add("shop", SHOP));
+    recant.watch(&database, &set_email(1, "agent"));
     let store = recant.store();
     hold_commits(&store, "undo", "NEW.settled");
     let undo = Running::start(&mut recant.command(&["undo", "last", "--yes"]), "");
@@ -149,13 +147,41 @@ fn an_undo_that_committed_unrecorded_is_known_to_have() {
     recant.kill_server();
     recant.store_cluster().crash().unwrap();
     let said = undo.finish().exits(6).stderr;
-    assert_eq!(database.rows(), before);
+    assert_eq!(email(&database, 1), "c1@example.com");
+    (database, said.rsplit("--status ").next().unwrap().trim().to_owned())
+}
 
-    recant.ok(&["up"]);
-    let id = said.rsplit("--status ").next().unwrap().trim();
-    recant.ok(&["undo", "--status", id]);
-    assert_eq!(recant.show(&session.id).undone, "wholly");
+#[test]
+fn an_undo_that_committed_unrecorded_is_known_to_have() {
+    let world = World::start();
+    let (database, id) = undo_unrecorded(&world);
+    world.recant.ok(&["up"]);
+    world.recant.ok(&["undo", "--status", &id]);
+    assert_eq!(world.recant.show("last").undone, "wholly");
     wait_for("the slot to go", || database.slots() == 0);
+}
+
+#[test]
+fn an_undo_in_doubt_across_a_failover_is_not_claimed_and_blocks_no_other() {
+    let mut world = World::start();
+    let (database, id) = undo_unrecorded(&world);
+    let cluster = &mut world.postgres.cluster;
+    cluster.stop().unwrap();
+    // Recovering from an empty archive starts a new timeline, as a promotion does.
+    fs::write(cluster.data_folder().join("recovery.signal"), "").unwrap();
+    fs::write(
+        cluster.data_folder().join("postgresql.auto.conf"),
+        "restore_command = 'false'\nhot_standby = off\n",
+    )
+    .unwrap();
+    cluster.start_again().unwrap();
+    wait_for("the end of recovery", || Connection::try_open(&database.url).is_ok());
+
+    world.recant.ok(&["up"]);
+    world.recant.run(&["undo", "--status", &id]).exits(6).says("failed over");
+    assert_eq!(world.recant.show("last").undone, "no");
+    world.recant.watch(&database, &set_email(2, "next"));
+    world.recant.undo("last").applied();
 }
 
 #[test]

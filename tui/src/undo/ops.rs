@@ -69,6 +69,10 @@ pub fn outcome(remote: &Remote, id: UndoId) -> Result<UndoReport, Problem> {
             Ok(report) if report.state == UndoState::Running => unanswered = 0,
             Ok(report) => return Ok(report),
             Err(problem) if problem.code == Code::NotFound => return Err(problem),
+            Err(problem) if problem.code == Code::OutcomeUnknown => {
+                let message = format!("It is not known whether the undo was applied. {problem}");
+                return Err(Problem { message, ..problem });
+            }
             Err(_) if unanswered < UNANSWERED_POLLS => unanswered += 1,
             Err(problem) => {
                 let message = format!("It is not known whether the undo was applied. {problem}");
