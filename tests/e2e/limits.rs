@@ -98,6 +98,9 @@ fn the_slot_of_a_server_that_has_gone_is_dropped_at_the_limit_and_no_write_fails
     recant.kill_server();
     wait_for("the decoder to go", || database.text("SELECT active FROM pg_replication_slots") == "f");
 
+    recant.ok(&["status"]).says("holding WAL");
+    recant.run(&["doctor"]).exits(1).says("holding WAL");
+
     let (admin, application) = (database.connect(), application.connect());
     let slots = (0..6).map(|round| {
         waste_wal(&admin);

@@ -62,6 +62,7 @@ impl Capture {
         else {
             return Ok(());
         };
+        connection.run("SET lock_timeout = '5s'").await?;
         let now = connection.now().await?;
         if connection.stamp_key().await? != keys.stamp {
             drop(arming);

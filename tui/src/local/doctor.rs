@@ -79,6 +79,9 @@ fn server_findings(context: &Context, local: &Server, failure: Option<&Problem>)
         Code::StoreUnavailable => {
             finding(Severity::Blocker, &problem.message, "Have the server's owner check its Postgres.")
         }
+        Code::ServerUnreachable if local.has_crashed() => {
+            finding(Severity::Blocker, server::CRASHED, &restart)
+        }
         Code::ServerUnreachable if local.exists() && local.running().is_none() => {
             finding(Severity::Blocker, "The local server is not running.", &restart)
         }

@@ -17,6 +17,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::home::{Home, io_problem};
 use crate::remote::Remote;
 
+pub const CRASHED: &str = "The local server has crashed. If a session was open, its slot is holding WAL.";
 const PROGRAM: &str = "recant-server";
 /// Enough for the store's crash recovery on a slow disk.
 const PATIENCE: Duration = Duration::from_secs(180);
@@ -65,6 +66,10 @@ impl Server {
     /// Whether it was started and has not been seen to stop in good order.
     pub fn is_unfinished(&self) -> bool {
         self.announcement().is_some() || self.is_alive()
+    }
+
+    pub fn has_crashed(&self) -> bool {
+        self.announcement().is_some() && !self.is_alive()
     }
 
     pub fn owner_secret(&self) -> Result<String, Problem> {

@@ -8,7 +8,7 @@ use recant_shared::problem::Problem;
 use recant_shared::text::counted;
 use serde::Serialize;
 
-use super::server::Server;
+use super::server::{self, Server};
 use crate::context::Context;
 use crate::databases::{describe, wal};
 
@@ -32,15 +32,19 @@ pub struct Status {
 
 impl Status {
     pub fn of(context: &Context) -> Result<Self, Problem> {
+        let server = Server::of(&context.home);
         let (wal, offline_because) = match context.remote().and_then(|remote| remote.retained_wal()) {
             Ok(wal) => (wal, None),
+            Err(problem) if server.has_crashed() => {
+                (Vec::new(), Some(Problem { message: server::CRASHED.to_owned(), ..problem }))
+            }
             Err(problem) => (Vec::new(), Some(problem)),
         };
         let local = context.store()?.status()?;
         Ok(Self {
             server: context.home.sign_in()?.map(|sign_in| sign_in.url),
             online: offline_because.is_none(),
-            pid: Server::of(&context.home).running().map(|server| server.pid),
+            pid: server.running().map(|server| server.pid),
             pending: local.pending,
             rejected: local.rejected,
             synced_at: local.synced_at,
