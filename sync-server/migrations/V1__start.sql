@@ -90,6 +90,16 @@ CREATE TABLE capture (
     FOREIGN KEY (org, database) REFERENCES database
 );
 
+-- Tables whose columns have changed since some open session began, as the decoder now knows them.
+CREATE TABLE learnt_table (
+    org      text NOT NULL,
+    database text NOT NULL,
+    relation bigint NOT NULL,
+    info     text NOT NULL,
+    PRIMARY KEY (org, database, relation),
+    FOREIGN KEY (org, database) REFERENCES database
+);
+
 CREATE TABLE pass (
     org            text NOT NULL,
     id             text NOT NULL,
@@ -99,6 +109,7 @@ CREATE TABLE pass (
     undoes         text,
     sealed_secrets bytea NOT NULL,
     standing       boolean NOT NULL,
+    saving         text NOT NULL,
     state          text NOT NULL DEFAULT 'opening' CHECK (state IN ('opening', 'live', 'closing', 'fenced', 'done')),
     opened_at      timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (org, id),
@@ -128,6 +139,10 @@ CREATE TABLE session (
     state        text NOT NULL DEFAULT 'pending' CHECK (state IN ('pending', 'open', 'sealed', 'void')),
     -- The catalog at the opening fence, until the seal.
     baseline     text,
+    -- The chunk that holds the schema at that fence.
+    start_schema text NOT NULL,
+    -- How things stood at the closing fence, until the seal.
+    ending       text,
     continued_by text,
     -- From the seal until the session expires.
     kept_since   timestamptz,

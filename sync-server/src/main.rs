@@ -29,6 +29,7 @@ mod undo;
 
 mod upkeep;
 
+mod schema;
 mod serve;
 
 mod local;

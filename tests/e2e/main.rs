@@ -10,6 +10,7 @@ mod faults;
 mod limits;
 mod overlap;
 mod property;
+mod schema;
 mod scratch;
 mod sessions;
 mod shop;

@@ -108,7 +108,10 @@ impl Recant {
         let mut words = wrapper.iter().map(PathBuf::from).chain([binary("recant")]);
         let mut command = Command::new(words.next().expect("a program"));
         command.args(words).args(arguments).current_dir(self.folder()).env_clear();
-        command.envs(["PATH", "TMPDIR"].into_iter().filter_map(|name| Some((name, env::var_os(name)?))));
+        command.envs(env::var_os("TMPDIR").map(|folder| ("TMPDIR", folder)));
+        // Recant needs the pg_dump of the watched database's version.
+        let folders = ["PATH", "PG_BIN"].into_iter().filter_map(env::var_os);
+        command.env("PATH", folders.collect::<Vec<_>>().join(":".as_ref()));
         command.env("HOME", self.folder()).env("RECANT_HOME", self.home()).env("LANG", "C.UTF-8");
         command
     }

@@ -61,6 +61,11 @@ impl Database {
         Self { url, ..self.clone() }
     }
 
+    /// The same database by another way, such as the gateway.
+    pub fn at(&self, url: &str) -> Self {
+        Self { url: url.to_owned(), ..self.clone() }
+    }
+
     #[track_caller]
     pub fn create_role(&self, role: &str) -> Self {
         self.run(&format!("CREATE ROLE {role} LOGIN PASSWORD '{role}-secret'"));

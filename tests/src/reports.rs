@@ -43,6 +43,7 @@ pub struct Transaction {
     pub reported_rows: Option<u64>,
     pub rows: u64,
     pub statements: Vec<String>,
+    pub schema: Vec<String>,
 }
 
 impl Session {

@@ -12,6 +12,24 @@ use crate::problem::Problem;
 pub struct NewSession {
     pub database: DatabaseId,
     pub agent: String,
+    #[serde(default)]
+    pub saving: Saving,
+}
+
+/// What is done before rows are destroyed by TRUNCATE or DDL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Saving {
+    /// How many bytes of rows a session may save.
+    pub budget: u64,
+    /// Let the agent go on where they cannot be saved.
+    pub unprotected: bool,
+}
+
+impl Default for Saving {
+    fn default() -> Self {
+        Self { budget: 5 << 30, unprotected: false }
+    }
 }
 
 /// How an agent logs in to the gateway. The password dies with the pass.

@@ -14,9 +14,10 @@ use crate::session::TableName;
 pub struct UndoOptions {
     /// Leave rows in conflict as they are, and undo the rest.
     pub skip_conflicts: bool,
-    /// Go on although some tables were not covered, or commands acted on the whole server.
-    /// No other kind of gap can be accepted.
+    /// Go on although the record has gaps, of the kinds that leave the rest of it sound.
     pub accept_gaps: bool,
+    /// Lose what kept writes put in tables and columns that the undo takes away.
+    pub discard: bool,
 }
 
 /// For `POST /v1/sessions/{id}/undos`, which answers with an [`UndoReport`] when it is over. After
@@ -50,9 +51,14 @@ pub struct UndoReport {
     /// Rows that the undo writes. A row changed many times counts once.
     pub rows: u64,
     pub tables: Vec<UndoTable>,
+    pub schema: Vec<SchemaStep>,
     /// The first [`UndoReport::MAX_CONFLICTS`] rows in conflict. Unless refused, they are skipped.
     pub conflicts: Vec<Conflict>,
     pub conflict_count: u64,
+    /// Those of the conflicts that only `discard` gets past.
+    pub discard_count: u64,
+    /// Those that nothing gets past.
+    pub blocking_count: u64,
     /// Transactions of which nothing is undone, whoever wrote them.
     pub transactions_left_out: u64,
     /// The agent's changes that reviewers left out.
@@ -77,9 +83,26 @@ pub struct UndoTable {
     pub restored: u64,
 }
 
+/// One line of the difference between the schema now and after the undo.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct SchemaStep {
+    pub action: SchemaAction,
+    /// Such as `table public.orders`.
+    pub object: String,
+    pub detail: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SchemaAction {
+    Drop,
+    Create,
+    Alter,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Conflict {
-    /// `schema.name`.
+    /// `schema.name`, or an object such as `view public.totals`, which has no key.
     pub table: String,
     /// Such as `id=7`; the whole row, cut short, for a table without a key.
     pub key: String,

@@ -60,6 +60,12 @@ pub enum Event {
         session: SessionId,
         caveat: Caveat,
     },
+    /// The schema at the session's two ends, if anything happened to it. It comes before the seal.
+    SchemaSaved {
+        session: SessionId,
+        start: Digest,
+        end: Digest,
+    },
     SessionSealed {
         session: SessionId,
         at: Timestamp,
@@ -111,6 +117,7 @@ impl Event {
             | Self::CallsLost { session, .. }
             | Self::GapFound { session, .. }
             | Self::CaveatFound { session, .. }
+            | Self::SchemaSaved { session, .. }
             | Self::SessionSealed { session, .. }
             | Self::SessionExpired { session }
             | Self::Decided { decision: Decision { session, .. }, .. }
@@ -129,7 +136,12 @@ impl Event {
     pub fn chunks(&self) -> Vec<Digest> {
         match self {
             Self::Calls { statements, .. } => vec![*statements],
-            Self::Transaction(transaction) => transaction.chunks.iter().map(|chunk| chunk.digest).collect(),
+            Self::Transaction(transaction) => {
+                let saved =
+                    transaction.schema.iter().flat_map(|work| &work.saved).flat_map(|saved| &saved.chunks);
+                transaction.chunks.iter().map(|chunk| chunk.digest).chain(saved.copied()).collect()
+            }
+            Self::SchemaSaved { start, end, .. } => vec![*start, *end],
             _ => vec![],
         }
     }
@@ -145,7 +157,11 @@ impl Event {
                 let writer =
                     transaction.stamp.iter_mut().flat_map(|stamp| [&mut stamp.role, &mut stamp.application]);
                 let tables = transaction.tables.iter_mut().map(|changes| &mut changes.table);
-                writer.chain(tables.flat_map(|table| [&mut table.schema, &mut table.name])).collect()
+                let schema = transaction.schema.iter_mut().flat_map(|work| work.names());
+                writer
+                    .chain(tables.flat_map(|table| [&mut table.schema, &mut table.name]))
+                    .chain(schema)
+                    .collect()
             }
             Self::GapFound { gap, .. } => gap.names(),
             Self::CaveatFound { caveat, .. } => caveat.names(),
@@ -158,6 +174,7 @@ impl Event {
             }
             Self::Calls { .. }
             | Self::CallsLost { .. }
+            | Self::SchemaSaved { .. }
             | Self::SessionSealed { .. }
             | Self::SessionExpired { .. }
             | Self::Unknown => vec![],

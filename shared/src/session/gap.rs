@@ -13,18 +13,14 @@ const TABLES_NAMED: usize = 5;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Gap {
-    Truncate {
-        table: TableName,
-    },
-    /// DDL seen as it ran. `command` is Postgres's tag, such as `ALTER TABLE`.
-    Ddl {
-        command: String,
-        object: String,
-    },
-    /// An object that differs between the session's start and its end.
-    SchemaChanged {
-        object: String,
-    },
+    /// Rows or columns were destroyed, and there is no copy of them.
+    NotSaved { table: String, reason: String },
+    /// The agent refreshed a materialized view.
+    Refreshed { view: String },
+    /// Someone wrote large objects, which no change stream shows.
+    LargeObjects,
+    /// An object that differs between the session's start and its end, by nobody's known doing.
+    SchemaChanged { object: String },
     /// A command that changes the server rather than the database, such as `CREATE ROLE`.
     ServerCommand {
         command: String,
@@ -32,23 +28,13 @@ pub enum Gap {
         object: String,
     },
     /// A table that Recant cannot see into, and that may have been written.
-    Uncovered {
-        table: TableName,
-        reason: String,
-    },
+    Uncovered { table: TableName, reason: String },
     /// A change that arrived without the values needed to take it back.
-    Unreadable {
-        table: TableName,
-    },
+    Unreadable { table: TableName },
     /// Recant's publication, triggers or functions were changed.
     WatchChanged,
-    SequenceRewound {
-        sequence: TableName,
-    },
     /// The agent left a prepared transaction, which may commit after the session.
-    PreparedTransaction {
-        name: String,
-    },
+    PreparedTransaction { name: String },
     /// Capture was broken between two points, and then mended.
     Missed {
         cause: String,
@@ -58,9 +44,7 @@ pub enum Gap {
         to: Point,
     },
     /// Part of the change stream could not be read, or its end was never reached.
-    CaptureLost {
-        cause: String,
-    },
+    CaptureLost { cause: String },
     /// More gaps than are worth listing.
     More,
     /// A kind from a newer server.
@@ -79,16 +63,24 @@ impl Gap {
     /// Whether the rows that were captured can still be undone soundly, if a person accepts that
     /// what this gap names stays as it is.
     pub fn can_be_accepted(&self) -> bool {
-        matches!(self, Self::Uncovered { .. } | Self::ServerCommand { .. })
+        matches!(
+            self,
+            Self::Uncovered { .. }
+                | Self::ServerCommand { .. }
+                | Self::NotSaved { .. }
+                | Self::Refreshed { .. }
+                | Self::LargeObjects
+                | Self::SchemaChanged { .. }
+        )
     }
 
     pub(crate) fn names(&mut self) -> Vec<&mut String> {
         match self {
-            Self::Truncate { table }
-            | Self::Uncovered { table, reason: _ }
-            | Self::Unreadable { table }
-            | Self::SequenceRewound { sequence: table } => vec![&mut table.schema, &mut table.name],
-            Self::Ddl { object: name, command: _ }
+            Self::Uncovered { table, reason: _ } | Self::Unreadable { table } => {
+                vec![&mut table.schema, &mut table.name]
+            }
+            Self::NotSaved { table, reason } => vec![table, reason],
+            Self::Refreshed { view: name }
             | Self::SchemaChanged { object: name }
             | Self::ServerCommand { object: name, command: _ }
             | Self::PreparedTransaction { name }
@@ -98,7 +90,7 @@ impl Gap {
                 .flat_map(|table| [&mut table.schema, &mut table.name])
                 .chain([cause])
                 .collect(),
-            Self::WatchChanged | Self::More | Self::Unknown => vec![],
+            Self::LargeObjects | Self::WatchChanged | Self::More | Self::Unknown => vec![],
         }
     }
 }
@@ -106,9 +98,18 @@ impl Gap {
 impl fmt::Display for Gap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Truncate { table } => write!(f, "{table} was truncated, and its rows were not saved"),
-            Self::Ddl { command, object } => write!(f, "the schema was changed: {command} {object}"),
-            Self::SchemaChanged { object } => write!(f, "{object} was created, changed or dropped"),
+            Self::NotSaved { table, reason } => {
+                write!(f, "what {table} lost was not saved, and cannot be brought back: {reason}")
+            }
+            Self::Refreshed { view } => {
+                write!(f, "materialized view {view} was refreshed, and an undo does not refresh it again")
+            }
+            Self::LargeObjects => {
+                f.write_str("large objects were written, by whom is not known, and an undo leaves them")
+            }
+            Self::SchemaChanged { object } => {
+                write!(f, "{object} was created, changed or dropped, by whom is not known")
+            }
             Self::ServerCommand { command, object } => {
                 let named = format!("{command} {object}");
                 write!(f, "the agent ran {}, which acts on the server and cannot be undone", named.trim_end())
@@ -116,7 +117,6 @@ impl fmt::Display for Gap {
             Self::Uncovered { table, reason } => write!(f, "writes to {table} are not seen: {reason}"),
             Self::Unreadable { table } => write!(f, "changes to {table} came without their old values"),
             Self::WatchChanged => f.write_str("Recant's publication or triggers were changed"),
-            Self::SequenceRewound { sequence } => write!(f, "sequence {sequence} was set back"),
             Self::PreparedTransaction { name } => write!(f, "prepared transaction {name} may still commit"),
             Self::Missed { cause, tables, from, to } => {
                 let named: Vec<_> = tables.iter().take(TABLES_NAMED).map(TableName::to_string).collect();

@@ -4,6 +4,7 @@ mod call;
 mod caveat;
 mod decision;
 mod gap;
+mod schema;
 mod selection;
 mod transaction;
 mod undos;
@@ -13,7 +14,11 @@ pub use call::{Call, Command, Write};
 pub use caveat::Caveat;
 pub use decision::{Action, Decision, Target};
 pub use gap::{Gap, Point};
+pub use schema::{
+    Claim, ColumnChange, ColumnFate, Horizon, ObjectId, SavedTable, SchemaChange, SchemaWork,
+    SequencePosition, UnsavedTable, Verb, WatchVersion,
+};
 pub use selection::{Choice, Selection};
 pub use transaction::{ChunkRef, Stamp, TableChanges, TableName, Transaction, Writer};
-pub use undos::{AppliedUndo, Span, UndoHistory};
+pub use undos::{AppliedUndo, Span, Successor, UndoHistory};
 pub use verdict::{Account, Verdict, account};

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::SchemaWork;
 use crate::id::{Digest, Lsn, PassId, RelationId, SessionId, Xid};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +19,8 @@ pub struct Transaction {
     pub stamp: Option<Stamp>,
     pub tables: Vec<TableChanges>,
     pub chunks: Vec<ChunkRef>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schema: Option<Box<SchemaWork>>,
 }
 
 /// Who wrote a transaction, by the evidence inside it.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Choice;
-use crate::id::{Digest, SessionId, UndoId, Xid};
+use crate::id::{Digest, RelationId, SessionId, UndoId, Xid};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AppliedUndo {
@@ -26,6 +26,20 @@ pub struct AppliedUndo {
     pub whole: bool,
     /// The person accepted that some tables were not covered.
     pub accepted_gaps: bool,
+    /// Objects dropped, created or altered.
+    pub schema_changes: u64,
+    /// Kept rows that lost values, with the person's consent, since the old schema has no place for them.
+    pub discarded: u64,
+    pub successors: Vec<Successor>,
+}
+
+/// A table that an undo created in the place of another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Successor {
+    pub was: RelationId,
+    pub now: RelationId,
+    /// Each column's attnum and type OID, in the one and in the other.
+    pub columns: Vec<((i16, u32), (i16, u32))>,
 }
 
 /// Changes `first..=last` of a transaction.
@@ -96,6 +110,9 @@ mod tests {
 
     fn undo(of: u8, made: u8, whole: bool) -> AppliedUndo {
         AppliedUndo {
+            schema_changes: 0,
+            discarded: 0,
+            successors: vec![],
             id: UndoId([made; 8]),
             session: id(of),
             undo_session: id(made),

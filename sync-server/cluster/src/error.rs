@@ -19,6 +19,12 @@ pub enum Error {
     )]
     OtherMajor { data: PathBuf, major: u32, install: String },
 
+    #[error(
+        "The pg_dump of Postgres {major} is not installed where Recant's server runs. \
+         Install it with `{install}`, or put its folder on the server's PATH."
+    )]
+    NoDump { major: u32, install: String },
+
     #[error("Postgres refuses to run as root, and there is no `postgres` or `nobody` user. Create either.")]
     NoAccount,
 

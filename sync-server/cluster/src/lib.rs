@@ -13,5 +13,5 @@ mod scratch;
 
 pub use cluster::Cluster;
 pub use error::Error;
-pub use programs::Programs;
+pub use programs::{Programs, pg_dump};
 pub use scratch::Scratch;

@@ -83,6 +83,21 @@ impl Programs {
     }
 }
 
+/// The `pg_dump` of one major version, which may be installed without the server's programs.
+pub fn pg_dump(major: u32) -> Result<PathBuf, Error> {
+    let named = ["RECANT_PG_BIN", "PATH"].into_iter().filter_map(env::var_os);
+    let named: Vec<PathBuf> =
+        named.flat_map(|folders| env::split_paths(&folders).collect::<Vec<_>>()).collect();
+    let is_wanted = |program: &PathBuf| {
+        let output = Command::new(program).arg("--version").output();
+        output.is_ok_and(|output| major_in(&String::from_utf8_lossy(&output.stdout)) == Some(major))
+    };
+    // Packagers' own folders come first: what they put on PATH may be a slow wrapper script.
+    let folders = package_folders().chain(named).filter(|folder| folder.is_absolute());
+    let found = folders.map(|folder| folder.join("pg_dump")).find(is_wanted);
+    found.ok_or_else(|| Error::NoDump { major, install: install_command(Some(major)) })
+}
+
 /// Every usable installation, most preferred first.
 fn installed() -> impl Iterator<Item = Programs> {
     let on_path: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
@@ -100,16 +115,18 @@ fn installed() -> impl Iterator<Item = Programs> {
 
 /// Installations in the packagers' folders, newest first.
 fn packaged() -> Vec<Programs> {
-    let mut found = Vec::new();
-    for (parent, prefix) in VERSIONED_FOLDERS {
-        for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-            if entry.file_name().to_string_lossy().starts_with(prefix) {
-                found.extend(Programs::at(&entry.path().join("bin")));
-            }
-        }
-    }
+    let mut found: Vec<_> = package_folders().filter_map(|folder| Programs::at(&folder).ok()).collect();
     found.sort_by_key(|programs| Reverse(programs.major));
     found
+}
+
+fn package_folders() -> impl Iterator<Item = PathBuf> {
+    VERSIONED_FOLDERS.into_iter().flat_map(|(parent, prefix)| {
+        let entries = fs::read_dir(parent).into_iter().flatten().flatten();
+        entries
+            .filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix))
+            .map(|entry| entry.path().join("bin"))
+    })
 }
 
 fn major_in(version: &str) -> Option<u32> {

@@ -8,10 +8,11 @@ use recant_shared::session::{Gap, TableName, Transaction};
 
 use super::Keys;
 use super::draft::Draft;
+use super::schema_messages::read_schema_message;
 use super::shapes::{Layout, Shapes};
 use super::spool::Row;
 use super::stream::Break;
-use crate::watched::{Fence, Message, PREFIX};
+use crate::watched::{Fence, Message, PREFIX, TableInfo};
 
 /// Postgres counts microseconds from the year 2000.
 const POSTGRES_EPOCH_MICROS: i64 = 946_684_800_000_000;
@@ -28,6 +29,7 @@ pub struct Commit {
     pub transaction: Option<Transaction>,
     pub gaps: Vec<Gap>,
     pub fence: Option<Fence>,
+    pub learnt: Vec<TableInfo>,
 }
 
 pub struct Assembler {
@@ -48,7 +50,7 @@ impl Assembler {
 
     /// The rows read so far, while a transaction is being read.
     pub fn rows_in_progress(&self) -> Option<u64> {
-        self.draft.as_ref().map(|draft| draft.spool.rows())
+        self.draft.as_ref().map(Draft::rows_read)
     }
 
     pub fn read(&mut self, data: Bytes) -> Result<Option<Commit>, Break> {
@@ -77,8 +79,11 @@ impl Assembler {
                 self.change(RelationId(relation_id), None)?
             }
             Pgoutput::Truncate { relation_ids, .. } => {
-                for relation in relation_ids {
-                    self.gap(Gap::Truncate { table: self.shapes.name(RelationId(relation)) });
+                for relation in relation_ids.into_iter().map(RelationId) {
+                    if !self.draft.as_mut().is_some_and(|draft| draft.emptied.remove(&relation)) {
+                        let reason = "it was truncated while Recant's trigger was off".to_owned();
+                        self.gap(Gap::NotSaved { table: self.shapes.name(relation).to_string(), reason });
+                    }
                 }
             }
             Pgoutput::Message { flags: 1, prefix, content, .. } if prefix == PREFIX => {
@@ -100,7 +105,7 @@ impl Assembler {
             Ok(Message::Stamp(stamp)) => {
                 let pass =
                     self.open.iter().find(|session| session.tag == stamp.tag).map(|session| session.pass);
-                draft.stamp(stamp, pass, &self.shapes)?;
+                draft.stamp(stamp, pass)?;
             }
             Ok(Message::Row { relation, before, after }) => {
                 let rows = self.shapes.triggered(relation).and_then(|layout| {
@@ -111,7 +116,10 @@ impl Assembler {
                 });
                 self.change(relation, rows)?;
             }
-            Ok(Message::Ddl { command, object }) => self.gap(Gap::Ddl { command, object }),
+            Ok(message) => {
+                read_schema_message(message, draft, &mut self.shapes)?;
+                self.packed.append(&mut draft.spool.packed);
+            }
             Err(_) => {
                 self.gap(Gap::CaptureLost { cause: "a trigger's message could not be read".to_owned() })
             }
@@ -161,7 +169,14 @@ impl Assembler {
         let Some(mut draft) = self.draft.take() else { return Ok(None) };
         let transaction = draft.finish(self.open.iter().map(|session| session.id).collect(), &self.shapes)?;
         self.packed.append(&mut draft.spool.packed);
-        Ok(Some(Commit { at, end, transaction, gaps: draft.gaps.into_iter().collect(), fence: draft.fence }))
+        Ok(Some(Commit {
+            at,
+            end,
+            transaction,
+            gaps: draft.gaps.into_iter().collect(),
+            fence: draft.fence,
+            learnt: draft.learnt,
+        }))
     }
 }
 

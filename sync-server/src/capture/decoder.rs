@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 use recant_shared::id::{Lsn, SessionId};
 use recant_shared::ledger::Event;
 use recant_shared::problem::{Code, Problem};
-use recant_shared::session::{Gap, Point};
+use recant_shared::session::{Gap, Point, UnsavedTable, Writer};
 use tokio::sync::{Mutex, watch};
 
 use super::assemble::{Assembler, Commit, OpenSession};
+use super::learnt::Learnt;
 use super::position::{Position, restarting};
 use super::stream::{Break, Frame, Stream};
 use crate::databases::Database;
@@ -48,6 +49,7 @@ pub struct Decoder {
 struct Batch {
     events: Vec<Event>,
     gaps: Vec<(SessionId, Gap)>,
+    learnt: Learnt,
     /// Its time is that of the last commit read.
     read_up_to: Point,
     stored: Point,
@@ -87,10 +89,14 @@ impl Decoder {
         for (session, pass) in passes::sessions_at(store, database, SessionStage::Open).await? {
             self.admit(&mut assembler, session, pass).await?;
         }
+        for table in Learnt::load(&store.client().await?, database).await? {
+            assembler.shapes.learn(table);
+        }
         let stream = Stream::start(&database.logins.setup, &slot, stored.lsn).await?;
         let mut batch = Batch {
             events: Vec::new(),
             gaps: Vec::new(),
+            learnt: Learnt::default(),
             read_up_to: stored,
             stored,
             stored_at: Instant::now(),
@@ -142,12 +148,26 @@ impl Decoder {
         }
     }
 
-    async fn take(&self, commit: Commit, assembler: &mut Assembler, batch: &mut Batch) -> Result<()> {
+    async fn take(&self, mut commit: Commit, assembler: &mut Assembler, batch: &mut Batch) -> Result<()> {
         batch.read_up_to = Point { lsn: commit.end, at: commit.at };
+        batch.learnt.extend(std::mem::take(&mut commit.learnt));
         for session in &assembler.open {
             batch.gaps.extend(commit.gaps.iter().map(|gap| (session.id, gap.clone())));
         }
         let Some(fence) = commit.fence else {
+            // What another writer destroyed unsaved is no hole in the record of the agent's work.
+            for session in &assembler.open {
+                let own = commit
+                    .transaction
+                    .iter()
+                    .filter(|transaction| transaction.writer(session.pass) == Writer::Agent);
+                let unsaved = own.flat_map(|transaction| &transaction.schema).flat_map(|work| &work.unsaved);
+                let gap = |lost: &UnsavedTable| Gap::NotSaved {
+                    table: lost.table.clone(),
+                    reason: lost.reason.clone(),
+                };
+                batch.gaps.extend(unsaved.map(|lost| (session.id, gap(lost))));
+            }
             batch.events.extend(commit.transaction.map(Event::Transaction));
             return Ok(());
         };
@@ -162,6 +182,11 @@ impl Decoder {
             return Ok(());
         }
         let Some(pass) = Pass::load(store, org, fence.pass).await? else { return Ok(()) };
+        if let Some(opens) = fence.opens {
+            let tables = passes::baseline(store, org, opens).await?.tables;
+            batch.learnt.extend(tables.into_iter().filter(|table| !assembler.shapes.knows(table)));
+            batch.learnt.starts_over = assembler.open.iter().all(|session| session.pass == pass.id);
+        }
         self.store(assembler, batch, Some((&pass, fence.opens, &commit))).await?;
         assembler.open.retain(|session| session.pass != pass.id);
         // An opening that was given up meanwhile is void.
@@ -190,7 +215,10 @@ impl Decoder {
         fence: Option<(&Pass, Option<SessionId>, &Commit)>,
     ) -> Result<()> {
         let chunks = std::mem::take(&mut assembler.packed);
-        let has_entries = !batch.events.is_empty() || !batch.gaps.is_empty() || fence.is_some();
+        let has_entries = !batch.events.is_empty()
+            || !batch.gaps.is_empty()
+            || !batch.learnt.tables.is_empty()
+            || fence.is_some();
         let is_due = batch.read_up_to != batch.stored && batch.stored_at.elapsed() >= ADVANCE_EVERY;
         if chunks.is_empty() && !has_entries && !is_due {
             return Ok(());
@@ -204,6 +232,7 @@ impl Decoder {
                 log.append(event).await?;
             }
             passes::add_gaps(&log.store, org, &std::mem::take(&mut batch.gaps)).await?;
+            std::mem::take(&mut batch.learnt).store(&log.store, &self.database).await?;
             if let Some((pass, opens, commit)) = fence {
                 pass.cross_fence(&mut log, opens, commit.at, commit.end).await?;
             }

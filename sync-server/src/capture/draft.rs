@@ -5,11 +5,12 @@ use std::io;
 
 use jiff::Timestamp;
 use recant_shared::id::{Lsn, PassId, RelationId, SessionId, Xid};
-use recant_shared::session::{Gap, Stamp, Transaction};
+use recant_shared::session::{Gap, Horizon, ObjectId, SavedTable, Stamp, Transaction, Verb};
 
+use super::schema_work::Gathered;
 use super::shapes::Shapes;
 use super::spool::{Row, Spool};
-use crate::watched::{Coverage, Fence, Operation, StampMessage};
+use crate::watched::{Coverage, Fence, Operation, StampMessage, TableInfo};
 
 pub struct Draft {
     xid: Xid,
@@ -18,6 +19,11 @@ pub struct Draft {
     pub spool: Spool,
     pub gaps: BTreeSet<Gap>,
     pub fence: Option<Fence>,
+    pub schema: Gathered,
+    /// Tables that it has said it is emptying, saved or not.
+    pub emptied: BTreeSet<RelationId>,
+    pub learnt: Vec<TableInfo>,
+    saving: Option<Saving>,
     stamp: Option<Stamp>,
     /// The tables that a session's statements wrote to, each with whether one named it itself.
     written: BTreeSet<(RelationId, bool)>,
@@ -25,6 +31,12 @@ pub struct Draft {
     updating: Option<RelationId>,
     /// A delete that may be the first half of a move between partitions.
     leaving: Option<Row>,
+}
+
+/// The table whose rows are arriving, and its copy unless they count as deleted.
+struct Saving {
+    relation: RelationId,
+    copy: Option<(SavedTable, Spool)>,
 }
 
 impl Draft {
@@ -36,6 +48,10 @@ impl Draft {
             spool: Spool::new(xid, commit_lsn),
             gaps: BTreeSet::new(),
             fence: None,
+            schema: Gathered::default(),
+            emptied: BTreeSet::new(),
+            learnt: Vec::new(),
+            saving: None,
             stamp: None,
             written: BTreeSet::new(),
             updating: None,
@@ -44,13 +60,10 @@ impl Draft {
     }
 
     /// `pass` is the open pass whose tag the stamp bears.
-    pub fn stamp(&mut self, message: StampMessage, pass: Option<PassId>, shapes: &Shapes) -> io::Result<()> {
+    pub fn stamp(&mut self, message: StampMessage, pass: Option<PassId>) -> io::Result<()> {
         self.settle()?;
         let StampMessage { count, role, application, connection, relation, operation, nested, .. } = message;
-        if operation == Operation::Truncate {
-            self.gaps.insert(Gap::Truncate { table: shapes.name(relation) });
-        }
-        if pass.is_some() {
+        if pass.is_some() && operation != Operation::Ddl {
             self.written.insert((relation, !nested));
             self.updating = (operation == Operation::Update).then_some(relation);
         }
@@ -77,6 +90,64 @@ impl Draft {
         self.spool.push(before, after)
     }
 
+    /// The rows read so far, those saved included.
+    pub fn rows_read(&self) -> u64 {
+        let copying = self.saving.iter().flat_map(|saving| &saving.copy).map(|(_, spool)| spool.rows());
+        self.spool.rows() + self.schema.work.saved.iter().map(|saved| saved.rows).chain(copying).sum::<u64>()
+    }
+
+    /// How many changes came before this point.
+    pub fn moment(&mut self) -> io::Result<u64> {
+        self.settle()?;
+        Ok(self.spool.rows())
+    }
+
+    pub fn start_saving(&mut self, table: &TableInfo, emptied: bool, horizon: Horizon) -> io::Result<()> {
+        self.finish_saving()?;
+        let (relation, after) = (table.relation, self.moment()?);
+        let saved =
+            SavedTable { relation, table: table.name.clone(), rows: 0, after, horizon, chunks: Vec::new() };
+        self.saving = Some(Saving {
+            relation,
+            copy: (!emptied).then(|| (saved, Spool::new(self.xid, self.commit_lsn))),
+        });
+        if emptied {
+            self.note_emptied(relation, table.name.to_string());
+        }
+        Ok(())
+    }
+
+    pub fn note_emptied(&mut self, relation: RelationId, name: String) {
+        self.emptied.insert(relation);
+        self.schema.say(Verb::Emptied, "table", name, None, ObjectId::of_relation(relation));
+    }
+
+    pub fn saving(&self) -> Option<RelationId> {
+        self.saving.as_ref().map(|saving| saving.relation)
+    }
+
+    pub fn save(&mut self, row: Row) -> io::Result<()> {
+        match self.saving.as_mut().and_then(|saving| saving.copy.as_mut()) {
+            Some((_, spool)) => {
+                spool.push(Some(row), None)?;
+                self.spool.packed.append(&mut spool.packed);
+                Ok(())
+            }
+            None => self.spool.push(Some(row), None),
+        }
+    }
+
+    fn finish_saving(&mut self) -> io::Result<()> {
+        let Some((saved, mut spool)) = self.saving.take().and_then(|saving| saving.copy) else {
+            return Ok(());
+        };
+        spool.cut()?;
+        self.spool.packed.append(&mut spool.packed);
+        let chunks = spool.chunks.iter().map(|chunk| chunk.digest).collect();
+        self.schema.work.saved.push(SavedTable { rows: spool.rows(), chunks, ..saved });
+        Ok(())
+    }
+
     fn settle(&mut self) -> io::Result<()> {
         self.spool.push(self.leaving.take(), None)
     }
@@ -85,7 +156,9 @@ impl Draft {
     /// rows, since the agent may have been told of some.
     pub fn finish(&mut self, sessions: Vec<SessionId>, shapes: &Shapes) -> io::Result<Option<Transaction>> {
         self.settle()?;
+        self.finish_saving()?;
         self.spool.cut()?;
+        let schema = std::mem::take(&mut self.schema).finish().filter(|_| !sessions.is_empty()).map(Box::new);
         let mut tables = std::mem::take(&mut self.spool.tables);
         if !self.written.is_empty() {
             for table in &mut tables {
@@ -105,7 +178,7 @@ impl Draft {
                     reason: "it is a foreign table".to_owned(),
                 });
             }
-        } else if tables.is_empty() {
+        } else if tables.is_empty() && schema.is_none() {
             return Ok(None);
         }
         Ok(Some(Transaction {
@@ -116,6 +189,7 @@ impl Draft {
             stamp: self.stamp.take(),
             tables,
             chunks: std::mem::take(&mut self.spool.chunks),
+            schema,
         }))
     }
 }

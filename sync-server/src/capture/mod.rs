@@ -3,9 +3,12 @@
 mod assemble;
 mod decoder;
 mod draft;
+mod learnt;
 mod position;
 mod record_text;
 mod repair;
+mod schema_messages;
+mod schema_work;
 mod shapes;
 mod spool;
 mod stream;

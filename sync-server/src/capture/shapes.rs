@@ -11,7 +11,8 @@ use recant_shared::session::TableName;
 use super::record_text;
 use crate::watched::TableInfo;
 
-/// The catalog at the newest opening fence, and the tables that the stream has described.
+/// The catalog at the newest opening fence, as DDL has changed it since, and the tables that the
+/// stream has described.
 #[derive(Default)]
 pub struct Shapes {
     catalog: HashMap<RelationId, TableInfo>,
@@ -31,6 +32,17 @@ impl Shapes {
         self.catalog = tables.into_iter().map(|table| (table.relation, table)).collect();
         self.streamed.clear();
         self.triggered.clear();
+    }
+
+    /// Gives the table as it was known before.
+    pub fn learn(&mut self, table: TableInfo) -> Option<TableInfo> {
+        self.streamed.remove(&table.relation);
+        self.triggered.remove(&table.relation);
+        self.catalog.insert(table.relation, table)
+    }
+
+    pub fn knows(&self, table: &TableInfo) -> bool {
+        self.catalog.get(&table.relation) == Some(table)
     }
 
     pub fn describe(&mut self, relation: RelationId, name: TableName, columns: Vec<ColumnInfo>) {
@@ -53,8 +65,8 @@ impl Shapes {
         relation == named || self.catalog.get(&relation).is_some_and(|table| table.ancestors.contains(&named))
     }
 
-    /// The stream names columns but does not number them. One that the catalog lacks gets attnum
-    /// 0, which no undo accepts; it takes DDL, so the session is incomplete anyway.
+    /// The stream names columns but does not number them. After DDL that nothing reported, one
+    /// that the catalog lacks gets attnum 0, which no undo accepts.
     pub fn streamed(&mut self, relation: RelationId) -> Option<Arc<Layout>> {
         if !self.streamed.contains_key(&relation) {
             let ((name, sent), known) = (self.described.get(&relation)?, self.catalog.get(&relation));
@@ -111,7 +123,8 @@ impl Layout {
     }
 
     pub fn record(&self, text: &str) -> Option<Vec<Value>> {
-        self.recorded_only(record_text::parse(text)?)
+        // A row of no columns is printed like a row of one NULL.
+        self.recorded_only(if self.recorded.is_empty() { Vec::new() } else { record_text::parse(text)? })
     }
 
     fn recorded_only(&self, mut values: Vec<Value>) -> Option<Vec<Value>> {

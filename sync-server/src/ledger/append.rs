@@ -58,9 +58,11 @@ impl<'a> Appender<'a> {
         let position = self.chain.size();
         let batch = &mut self.unsigned;
         for session in event.sessions() {
-            batch.sessions.push(session.to_string());
-            batch.topics.push(Topic::of(&event).as_str());
-            batch.session_positions.push(position.cast_signed());
+            for topic in Topic::of(&event) {
+                batch.sessions.push(session.to_string());
+                batch.topics.push(topic.as_str());
+                batch.session_positions.push(position.cast_signed());
+            }
         }
         let entry = self.chain.append(Timestamp::now(), event, &self.keys.names)?;
         let names = serde_json::to_string(&entry.names)?;
@@ -79,7 +81,8 @@ impl<'a> Appender<'a> {
         Ok(self.store.commit().await?)
     }
 
-    async fn sign(&mut self) -> Result<()> {
+    /// Writes out the entries so far, after which this transaction can read them back.
+    pub async fn sign(&mut self) -> Result<()> {
         let batch = std::mem::take(&mut self.unsigned);
         if batch.positions.is_empty() {
             return Ok(());

@@ -1,8 +1,10 @@
 //! Packed chunks, encrypted to the root key.
 
 use deadpool_postgres::GenericClient;
+use recant_shared::chunk::Chunk;
 use recant_shared::id::{Digest, OrgId};
 use recant_shared::problem::Code;
+use tokio::task::block_in_place;
 
 use super::Ledger;
 use crate::error::{Error, Result};
@@ -29,6 +31,28 @@ impl Ledger {
     pub async fn has_chunk(client: &impl GenericClient, org: OrgId, digest: Digest) -> Result<bool> {
         let select = "SELECT FROM chunk WHERE org = $1 AND digest = $2";
         Ok(client.query_opt(select, &[&org.to_string(), &digest.to_string()]).await?.is_some())
+    }
+
+    pub async fn put_chunk(
+        &self,
+        client: &impl GenericClient,
+        org: OrgId,
+        chunk: &impl Chunk,
+    ) -> Result<Digest> {
+        let packed = block_in_place(|| chunk.pack())?;
+        let digest = Digest::of(&packed);
+        self.put_chunks(client, org, &[(digest, packed)]).await?;
+        Ok(digest)
+    }
+
+    pub async fn open_chunk<T: Chunk>(
+        &self,
+        client: &impl GenericClient,
+        org: OrgId,
+        digest: Digest,
+    ) -> Result<T> {
+        let packed = self.chunk(client, org, digest).await?;
+        Ok(block_in_place(|| T::unpack(digest, &packed))?)
     }
 
     pub async fn chunk(&self, client: &impl GenericClient, org: OrgId, digest: Digest) -> Result<Vec<u8>> {

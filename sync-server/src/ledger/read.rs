@@ -21,18 +21,23 @@ pub enum Topic {
     Lifecycle,
     Calls,
     Transactions,
+    /// Those of the transactions that changed the schema, or emptied or saved a table.
+    Schema,
     Decisions,
     Undos,
 }
 
 impl Topic {
-    pub(super) fn of(event: &Event) -> Self {
+    pub(super) fn of(event: &Event) -> &'static [Self] {
         match event {
-            Event::Calls { .. } | Event::CallsLost { .. } => Self::Calls,
-            Event::Transaction(_) => Self::Transactions,
-            Event::Decided { .. } => Self::Decisions,
-            Event::UndoApplied(_) => Self::Undos,
-            _ => Self::Lifecycle,
+            Event::Calls { .. } | Event::CallsLost { .. } => &[Self::Calls],
+            Event::Transaction(transaction) if transaction.schema.is_some() => {
+                &[Self::Transactions, Self::Schema]
+            }
+            Event::Transaction(_) => &[Self::Transactions],
+            Event::Decided { .. } => &[Self::Decisions],
+            Event::UndoApplied(_) => &[Self::Undos],
+            _ => &[Self::Lifecycle],
         }
     }
 
@@ -41,6 +46,7 @@ impl Topic {
             Self::Lifecycle => "lifecycle",
             Self::Calls => "calls",
             Self::Transactions => "transactions",
+            Self::Schema => "schema",
             Self::Decisions => "decisions",
             Self::Undos => "undos",
         }

@@ -2,9 +2,12 @@
 //! undo; it holds one session, and another after each cut.
 
 mod backends;
+mod ending;
 mod session;
 
 use deadpool_postgres::GenericClient;
+pub use ending::Ending;
+use recant_shared::api::Saving;
 use recant_shared::id::{DatabaseId, OrgId, PassId, SessionId};
 use serde::{Deserialize, Serialize};
 pub use session::{SessionStage, add_gaps, baseline, session, sessions_at, sessions_from};
@@ -25,6 +28,7 @@ pub struct Pass {
     pub undoes: Option<SessionId>,
     /// The server's own, on a database that is always watched. Nobody logs in with it.
     pub standing: bool,
+    pub saving: Saving,
     pub secrets: Secrets,
     pub stage: PassStage,
 }
@@ -76,6 +80,8 @@ impl Pass {
             opened_by: opened_by.to_owned(),
             undoes,
             standing: false,
+            // Only an agent is ever refused.
+            saving: Saving { unprotected: true, ..Saving::default() },
             secrets: Secrets { tag: random_secret()[..32].to_owned(), password: random_secret() },
             stage: PassStage::Opening,
         }
@@ -89,7 +95,7 @@ impl Pass {
     pub async fn insert(&self, store: &Store, client: &impl GenericClient) -> Result<()> {
         let ([org, id], secrets) = (self.key(), store.key.seal_json(&self.secrets)?);
         let undoes = self.undoes.map(|session| session.to_string());
-        let insert = "INSERT INTO pass VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
+        let insert = "INSERT INTO pass VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)";
         client
             .execute(
                 insert,
@@ -102,6 +108,7 @@ impl Pass {
                     &undoes,
                     &secrets,
                     &self.standing,
+                    &serde_json::to_string(&self.saving)?,
                 ],
             )
             .await?;
@@ -158,6 +165,7 @@ impl Pass {
             opened_by: row.try_get("opened_by")?,
             undoes: row.parsed_option("undoes")?,
             standing: row.try_get("standing")?,
+            saving: row.json("saving")?,
             secrets: store.key.open_json(row.try_get("sealed_secrets")?)?,
             stage: PassStage::named(row.try_get("state")?),
         })

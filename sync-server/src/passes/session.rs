@@ -2,7 +2,7 @@
 
 use deadpool_postgres::GenericClient;
 use jiff::Timestamp;
-use recant_shared::id::{Lsn, OrgId, PassId, SessionId};
+use recant_shared::id::{Digest, Lsn, OrgId, PassId, SessionId};
 use recant_shared::ledger::{Event, SessionOpened};
 use recant_shared::session::Gap;
 use tokio_postgres::Row;
@@ -14,7 +14,6 @@ use crate::ledger::Appender;
 use crate::store::{Store, TextColumns};
 use crate::watched::Baseline;
 
-/// A migration can change thousands of objects; the first few tell the story.
 const GAPS_LISTED: usize = 50;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -134,10 +133,21 @@ impl Pass {
         Ok(sessions.iter().find(|session| session.stage == SessionStage::Open).map(|session| session.id))
     }
 
-    pub async fn add_session(&self, client: &impl GenericClient, baseline: &Baseline) -> Result<SessionId> {
+    pub async fn add_session(
+        &self,
+        client: &impl GenericClient,
+        baseline: &Baseline,
+        schema: Digest,
+    ) -> Result<SessionId> {
         let ([org, pass], id) = (self.key(), SessionId::random());
-        let insert = "INSERT INTO session (org, id, pass, baseline) VALUES ($1, $2, $3, $4)";
-        client.execute(insert, &[&org, &id.to_string(), &pass, &serde_json::to_string(baseline)?]).await?;
+        let insert =
+            "INSERT INTO session (org, id, pass, baseline, start_schema) VALUES ($1, $2, $3, $4, $5)";
+        client
+            .execute(
+                insert,
+                &[&org, &id.to_string(), &pass, &serde_json::to_string(baseline)?, &schema.to_string()],
+            )
+            .await?;
         Ok(id)
     }
 
@@ -169,6 +179,7 @@ impl Pass {
             let state = match session.stage {
                 SessionStage::Sealed => continue,
                 SessionStage::Open => {
+                    super::ending::settle(log, session.id).await?;
                     append_gaps(log, session.id).await?;
                     log.append(Event::SessionSealed { session: session.id, at, lsn }).await?;
                     "sealed"
@@ -192,7 +203,7 @@ impl Pass {
                 }
                 SessionStage::Pending => "void",
             };
-            let update = "UPDATE session SET state = $3, baseline = CASE WHEN $3 = 'open' THEN baseline END,
+            let update = "UPDATE session SET state = $3, baseline = CASE WHEN $3 = 'open' THEN baseline END, ending = NULL,
                               continued_by = CASE WHEN $3 = 'sealed' THEN $4 ELSE continued_by END,
                               kept_since = CASE WHEN $3 = 'sealed' THEN now() END
                           WHERE org = $1 AND id = $2";
@@ -215,14 +226,20 @@ async fn append_gaps(log: &mut Appender<'_>, session: SessionId) -> Result<()> {
     Ok(())
 }
 
-/// Gaps that a person may accept are all listed, so that they know what they accept.
+/// Gaps that a person may accept are all listed, so that they know what they accept. The exception is
+/// a migration by an unknown writer, of which the first few objects tell the story.
 fn listed(mut gaps: Vec<Gap>) -> Vec<Gap> {
     gaps.sort();
+    let (mut objects, gaps): (Vec<Gap>, Vec<Gap>) =
+        gaps.into_iter().partition(|gap| matches!(gap, Gap::SchemaChanged { .. }));
+    if objects.len() > GAPS_LISTED {
+        let more = objects.split_off(GAPS_LISTED - 1).len();
+        objects.push(Gap::SchemaChanged { object: format!("each of {more} more objects") });
+    }
     let (acceptable, mut others): (Vec<Gap>, Vec<Gap>) = gaps.into_iter().partition(Gap::can_be_accepted);
     if others.len() > GAPS_LISTED {
         others.truncate(GAPS_LISTED);
         others.push(Gap::More);
     }
-    others.extend(acceptable);
-    others
+    [others, acceptable, objects].concat()
 }

@@ -12,7 +12,8 @@ use tokio::task::JoinHandle;
 use super::{Sessions, Watch};
 use crate::capture::{Capture, unless_unreachable};
 use crate::error::Result;
-use crate::passes::{self, Pass, PassStage, SessionStage};
+use crate::passes::{self, Ending, Pass, PassStage, SessionStage};
+use crate::schema::Snapshot;
 use crate::watched::{Baseline, Fence};
 
 const RETRY_AFTER: Duration = Duration::from_millis(500);
@@ -88,7 +89,8 @@ impl Sessions {
                 true => connection.prepared_transactions(&watch.database.logins.agent.user).await?,
                 false => Vec::new(),
             };
-            self.note_gaps(pass, &connection.baseline().await?, &prepared).await?;
+            let (schema, baseline) = self.snapshots.outline(&connection).await?;
+            self.note_ending(pass, &schema, &baseline, &prepared).await?;
             pass.advance(&self.ledger.store.client().await?, PassStage::Closing, PassStage::Fenced).await?;
         }
         let lsn = capture.fence(&connection, Fence { pass: pass.id, opens: None }).await?;
@@ -96,17 +98,22 @@ impl Sessions {
         Ok(())
     }
 
-    /// Gives the pass's current session the differences between its baseline and `end`.
-    pub(super) async fn note_gaps(&self, pass: &Pass, end: &Baseline, more: &[Gap]) -> Result<()> {
+    /// Tells the pass's current session how things stand at its end.
+    pub(super) async fn note_ending(
+        &self,
+        pass: &Pass,
+        schema: &Snapshot,
+        watch: &Baseline,
+        more: &[Gap],
+    ) -> Result<()> {
         let store = &self.ledger.store;
         let sessions = pass.sessions(&store.client().await?).await?;
         for session in sessions
             .iter()
             .filter(|session| session.stage != SessionStage::Sealed && session.continued_by.is_none())
         {
-            let found = passes::baseline(store, pass.org, session.id).await?.gaps_until(end);
-            let gaps: Vec<_> =
-                found.into_iter().chain(more.iter().cloned()).map(|gap| (session.id, gap)).collect();
+            Ending::note(&self.ledger, pass.org, session.id, schema, watch).await?;
+            let gaps: Vec<_> = more.iter().map(|gap| (session.id, gap.clone())).collect();
             passes::add_gaps(&store.client().await?, pass.org, &gaps).await?;
         }
         Ok(())

@@ -8,6 +8,7 @@ mod orphans;
 mod progress;
 pub mod routes;
 mod scratch;
+mod stand_in;
 mod standing;
 mod upkeep;
 mod wal;
@@ -25,10 +26,12 @@ use crate::capture::{Capture, Status};
 use crate::databases::Database;
 use crate::error::{Error, Result};
 use crate::ledger::Ledger;
+use crate::schema::Snapshots;
 
 #[derive(Clone)]
 pub struct Sessions {
     pub ledger: Ledger,
+    pub snapshots: Snapshots,
     gateway: Gateway,
     watches: Arc<Mutex<Watches>>,
 }
@@ -52,7 +55,7 @@ struct Watch {
 
 impl Sessions {
     pub fn new(ledger: Ledger, gateway: Gateway) -> Self {
-        Self { ledger, gateway, watches: Arc::default() }
+        Self { ledger, snapshots: Snapshots::default(), gateway, watches: Arc::default() }
     }
 
     async fn watch(&self, org: OrgId, database: DatabaseId) -> Result<Arc<Watch>, Error> {

@@ -1,19 +1,22 @@
 //! Opening a session, and cutting it into the next.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use recant_shared::api::Saving;
 use recant_shared::id::{DatabaseId, SessionId};
 use recant_shared::problem::Code;
 use recant_shared::session::Gap;
 
 use super::calls::{Inlets, Recorder};
+use super::stand_in::StandIn;
 use super::{Sessions, Watch, scratch};
 use crate::capture::Capture;
 use crate::databases::Database;
 use crate::error::{Error, Result};
 use crate::http::Caller;
 use crate::passes::{self, Pass, PassStage, SessionStage};
-use crate::watched::{Connection, Fence};
+use crate::watched::{Connection, Fence, Slot, Terms};
 
 /// How long capture may be stalled before an opening is given up.
 const STALL_PATIENCE: Duration = Duration::from_secs(5);
@@ -25,9 +28,10 @@ impl Sessions {
         caller: &Caller,
         database: DatabaseId,
         agent: &str,
+        saving: Saving,
     ) -> Result<(Pass, SessionId)> {
         let watch = self.watch(caller.org, database).await?;
-        let pass = Pass::new(&watch.database, agent, &caller.name, None);
+        let pass = Pass { saving, ..Pass::new(&watch.database, agent, &caller.name, None) };
         let session = self.open(&pass).await?;
         self.admit(&watch, &pass).await?;
         *watch.standing_paused.lock().await = false;
@@ -98,7 +102,10 @@ impl Sessions {
             tag: pass.secrets.tag.clone(),
             upstream: watch.database.logins.agent.clone(),
             scratch_databases,
-            schema_hooks: None,
+            schema_hooks: Some(Arc::new(StandIn::new(
+                watch.database.logins.setup.clone(),
+                pass.secrets.tag.clone(),
+            ))),
             presence: Some(presence),
         };
         self.gateway.admit(admitted, calls);
@@ -113,19 +120,29 @@ impl Sessions {
         connection: &Connection,
         pass: &Pass,
     ) -> Result<SessionId> {
-        let baseline = connection.baseline().await?;
+        let (schema, baseline) = self.snapshots.whole(connection, &watch.database).await?;
         // Asked after the baseline, so that whatever comes later shows as a difference from it.
         let unsettled = connection.unsettled_tables().await?;
-        self.note_gaps(pass, &baseline, &[]).await?;
+        self.note_ending(pass, &schema, &baseline, &[]).await?;
         let client = self.ledger.store.client().await?;
-        let session = pass.add_session(&client, &baseline).await?;
+        let session = pass
+            .add_session(&client, &baseline, self.ledger.put_chunk(&client, pass.org, &schema).await?)
+            .await?;
         let uncovered = |table| {
             (session, Gap::Uncovered { table, reason: "it changed as the session opened".to_owned() })
         };
         passes::add_gaps(&client, pass.org, &unsettled.into_iter().map(uncovered).collect::<Vec<_>>())
             .await?;
         drop(client);
+
+        let Saving { budget, unprotected } = pass.saving;
+        let terms = Terms { budget, unprotected, refusal: schema.definitions.err() };
+        let unfinished = Pass::unfinished(&self.ledger.store, &watch.database).await?;
+        let live_tags: Vec<&str> = unfinished.iter().map(|pass| pass.secrets.tag.as_str()).collect();
+        connection.run("BEGIN").await?;
+        connection.start_round(&Slot::of(pass.database), &pass.secrets.tag, &terms, &live_tags).await?;
         let lsn = capture.fence(connection, Fence { pass: pass.id, opens: Some(session) }).await?;
+        connection.run("COMMIT").await?;
         watch.sealing.lock().await.insert(pass.id, Ok(lsn));
         Ok(session)
     }

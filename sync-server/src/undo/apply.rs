@@ -32,7 +32,7 @@ pub async fn write(prepared: &mut Prepared) -> Result<Result<Written, Problem>> 
     let started = Instant::now();
     let mut attempts = 0;
     loop {
-        let statements = prepared.sql().transaction(&prepared.swapping_tables().await?);
+        let statements = prepared.transaction().await?;
         let failure = match attempt(&prepared.connection, statements).await {
             Ok(counts) => return Ok(Ok(describe(&prepared.connection, counts).await?)),
             Err(failure) => failure,
@@ -53,12 +53,8 @@ pub async fn write(prepared: &mut Prepared) -> Result<Result<Written, Problem>> 
         {
             tokio::time::sleep(Duration::from_millis(rand::random_range(50..300))).await;
         } else if failure.is_contention() {
-            let relations: Vec<String> =
-                prepared.plan.tables.iter().map(|table| table.shape.relation.to_string()).collect();
-            let holds_one = format!(
-                "pid IN (SELECT pid FROM pg_locks WHERE mode <> 'AccessShareLock' AND relation IN ({}))",
-                relations.join(", ")
-            );
+            let holds_one =
+                format!("pid IN (SELECT pid FROM pg_locks WHERE {})", prepared.locks_in_the_way());
             return Ok(Err(prepared
                 .connection
                 .blocked("The rows to undo stayed locked", &holds_one)
@@ -79,9 +75,18 @@ async fn attempt(
         .await?;
     let mut counts = Vec::new();
     for Statement { sql, writes } in statements {
-        let rows = connection.query(&sql, &[]).await?;
-        if let Some(((command, what), row)) = writes.zip(rows.first()) {
-            counts.push((command, what, row.try_get(0).map_err(Failure)?));
+        match writes {
+            Some((command, what)) => counts.push((
+                command,
+                what,
+                connection
+                    .client
+                    .query_one(&sql, &[])
+                    .await
+                    .and_then(|row| row.try_get(0))
+                    .map_err(Failure)?,
+            )),
+            None => connection.run(&sql).await?,
         }
     }
     Ok(counts)

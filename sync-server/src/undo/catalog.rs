@@ -1,8 +1,10 @@
 //! The watched database's tables and constraints as they are now. Names come quoted for SQL.
 
 use recant_shared::id::RelationId;
+use recant_shared::session::ObjectId;
 use serde::Deserialize;
 
+use super::schema::SchemaUndo;
 use crate::error::Result;
 use crate::watched::{Connection, TableInfo};
 
@@ -38,6 +40,7 @@ pub struct Attribute {
 /// A unique index or an exclusion constraint.
 #[derive(Deserialize)]
 pub struct UniqueIndex {
+    oid: u32,
     pub label: String,
     pub parts: Vec<IndexPart>,
     pub predicate: Option<String>,
@@ -56,12 +59,14 @@ pub struct IndexPart {
 
 #[derive(Deserialize)]
 pub struct Insistent {
+    oid: u32,
     pub disable: String,
     pub enable: String,
 }
 
 #[derive(Deserialize)]
 pub struct ForeignKey {
+    oid: u32,
     pub label: String,
     pub child: KeySide,
     pub parent: KeySide,
@@ -93,6 +98,30 @@ impl Catalog {
             tables: connection.rows(&tables, &[&relations]).await?,
             foreign_keys: connection.rows(include_str!("sql/foreign_keys.sql"), &[&relations]).await?,
         })
+    }
+
+    /// Leaves out what the undo drops before it writes rows.
+    pub fn dismantle(&mut self, schema: &SchemaUndo) {
+        let gone = schema.dismantled();
+        self.foreign_keys.retain(|key| !gone.contains(&key.oid));
+        let loosens_domain =
+            schema.plan.drops.iter().any(|&id| {
+                schema.now.catalog.get(id).is_some_and(|object| object.kind == "domain constraint")
+            });
+        for table in &mut self.tables {
+            // A cast to the domain would apply a check that is about to go.
+            for attribute in table.attributes.iter_mut().filter(|_| loosens_domain) {
+                if let Some(base) = attribute.to_base.strip_prefix("::") {
+                    attribute.type_name = base.to_owned();
+                }
+            }
+            table.indexes.retain(|index| !gone.contains(&index.oid));
+            table.insistent.retain(|hook| !gone.contains(&hook.oid));
+            let is_altered = schema.plan.alters.contains(&ObjectId::of_relation(table.info.relation));
+            if let Some(then) = schema.start.catalog.table(table.info.relation).filter(|_| is_altered) {
+                table.attributes.retain(|attribute| then.column(attribute.attnum).is_some());
+            }
+        }
     }
 }
 

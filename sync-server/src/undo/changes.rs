@@ -1,10 +1,10 @@
 //! Reads the changes that matter to an undo out of a session's chunks.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use deadpool_postgres::Client;
 use futures_util::{Stream, TryStreamExt, future};
-use recant_shared::chunk::{Change, Chunk, RowChunk, Shape};
+use recant_shared::chunk::{Change, Chunk, Image, RowChunk, Shape};
 use recant_shared::id::{Digest, OrgId, RelationId, SessionId};
 use recant_shared::ledger::Event;
 use recant_shared::session::{Target, Transaction, Writer};
@@ -12,15 +12,23 @@ use tokio::task::block_in_place;
 
 use super::buckets::Buckets;
 use super::lineage::{Fate, Fated};
+use super::rebuild::Router;
 use super::scope::Scope;
+use super::successors::Successors;
 use crate::error::Result;
 use crate::ledger::{Ledger, Topic};
+use crate::schema::Moment;
 
 pub struct Changes {
     pub shapes: Vec<Shape>,
-    pub buckets: Buckets,
+    /// Of the shapes that a table has had, the one of its last change to be undone.
+    pub current: HashMap<RelationId, usize>,
+    pub buckets: Buckets<Fated>,
+    pub router: Router,
     pub tally: Tally,
+    successors: Successors,
     shape_numbers: HashMap<Digest, usize>,
+    first_undone: HashMap<RelationId, Moment>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -46,7 +54,7 @@ pub fn transactions(
 }
 
 impl Changes {
-    pub async fn read(ledger: &Ledger, client: &Client, scope: &Scope) -> Result<Self> {
+    pub async fn read(ledger: &Ledger, client: &Client, scope: &Scope, router: Router) -> Result<Self> {
         let tally = Tally {
             manifest: Digest::ZERO,
             to_undo: 0,
@@ -54,8 +62,16 @@ impl Changes {
             transactions_left_out: 0,
             includes_others: false,
         };
-        let mut changes =
-            Self { shapes: Vec::new(), buckets: Buckets::new(), tally, shape_numbers: HashMap::new() };
+        let mut changes = Self {
+            shapes: Vec::new(),
+            current: HashMap::new(),
+            buckets: Buckets::default(),
+            router,
+            tally,
+            successors: Successors::load(client, scope.org, &scope.opened).await?,
+            shape_numbers: HashMap::new(),
+            first_undone: HashMap::new(),
+        };
         let chosen_rows: HashSet<_> = (scope.selection.choices())
             .filter_map(|choice| match choice.target {
                 Target::Row { xid, relation, .. } if choice.included => Some((xid, relation)),
@@ -75,7 +91,9 @@ impl Changes {
             };
             tables_undone.extend(relations().filter(is_chosen));
             for chunk in &transaction.chunks {
-                let matters = |(relation, &rows)| rows > 0 && tables_undone.contains(&relation);
+                let matters = |(relation, &rows)| {
+                    rows > 0 && (tables_undone.contains(&relation) || changes.router.follows(relation))
+                };
                 // A row that moves out of such a table is listed under the one it moves to.
                 if writer == Writer::Agent && !tables_undone.is_empty()
                     || relations().zip(&chunk.rows).any(matters)
@@ -87,23 +105,44 @@ impl Changes {
                 }
             }
         }
+        for (relation, digest) in changes.router.copies() {
+            let chunk = ledger.open_chunk(client, scope.org, digest).await?;
+            block_in_place(|| changes.router.add_copy(relation, chunk))?;
+        }
         Ok(changes)
     }
 
-    fn add(&mut self, digest: Digest, chunk: RowChunk, writer: Writer, scope: &Scope) -> Result<()> {
-        let numbers: Vec<usize> = chunk.shapes.into_iter().map(|shape| self.number(shape)).collect();
+    /// Old values mean nothing in a table whose values a kept transaction has recomputed since.
+    pub fn forget_recomputed(&mut self, recomputed: &BTreeMap<RelationId, Moment>) {
+        self.current.retain(|relation, _| recomputed.get(relation) <= self.first_undone.get(relation));
+    }
+
+    fn add(&mut self, digest: Digest, mut chunk: RowChunk, writer: Writer, scope: &Scope) -> Result<()> {
+        let views = self.router.views(&mut chunk.shapes);
+        let relations: Vec<RelationId> = chunk.shapes.iter().map(|shape| shape.relation).collect();
+        let numbers: Vec<usize> =
+            chunk.shapes.into_iter().map(|shape| self.number(self.successors.follow(shape))).collect();
         let mut manifest = [self.tally.manifest.0, digest.0].concat();
-        for (number, mut change) in (chunk.first..).zip(chunk.changes) {
-            match &mut change {
-                Change::Insert(image) | Change::Delete(image) => image.shape = numbers[image.shape],
-                Change::Update { before, after } => {
-                    (before.shape, after.shape) = (numbers[before.shape], numbers[after.shape])
-                }
-            }
-            let fate = scope.fate(chunk.xid, writer, self.shapes[change.latest().shape].relation, number);
+        for (number, change) in (chunk.first..).zip(chunk.changes) {
+            let (relation, moment) = (relations[change.latest().shape], (chunk.commit_lsn, number));
+            let fate = scope.fate(chunk.xid, writer, relation, number);
             self.tally.to_undo += u64::from(fate == Fate::Undo);
             manifest.push(fate as u8);
-            self.buckets.add(&Fated { id: (chunk.xid, number), fate, change }, &self.shapes)?;
+            let Some(mut change) = self.router.route(&views, chunk.xid, moment, fate, change)? else {
+                continue;
+            };
+            let mut renumber = |image: &mut Image| {
+                image.shape = numbers[image.shape];
+                let relation = self.shapes[image.shape].relation;
+                if fate == Fate::Undo && self.current.insert(relation, image.shape).is_none() {
+                    self.first_undone.insert(relation, moment);
+                }
+            };
+            match &mut change {
+                Change::Insert(image) | Change::Delete(image) => renumber(image),
+                Change::Update { before, after } => [before, after].into_iter().for_each(renumber),
+            }
+            self.buckets.add_change(&Fated { id: (chunk.xid, number), fate, change }, &self.shapes)?;
         }
         self.tally.manifest = Digest::of(&manifest);
         Ok(())

@@ -2,21 +2,29 @@
 //!
 //! `scope` and `changes` read the log, `lineage` and `plan` work out the net writes, `prepare`
 //! checks them against the database, `apply` makes them, and `journal` remembers the outcome.
+//! Where the schema changed too, `schema` and `rebuild` plan that, and `restructure` fits it in.
 
 mod apply;
 mod buckets;
 mod catalog;
 mod changes;
+mod conflicts;
 mod journal;
 mod lineage;
 mod neighbours;
 mod plan;
 mod prepare;
+mod rebuild;
+mod report;
+mod restructure;
 pub mod routes;
+mod schema;
 mod scope;
 mod script;
 mod shelf;
 mod sql;
+mod staging;
+mod successors;
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -73,7 +81,7 @@ impl Undos {
         if let Some(objection) = scope.objection(options) {
             return Ok(unplanned(session, UndoState::Refused, Some(objection)));
         }
-        match Prepared::new(self.ledger(), &scope, database.connect().await?, options).await {
+        match Prepared::new(&self.sessions, &scope, &database, database.connect().await?, options).await {
             Ok(prepared) => {
                 prepared.report(self.ledger(), &scope, &database, prepared.objection(&scope, options)).await
             }
@@ -87,7 +95,8 @@ impl Undos {
     async fn script(&self, org: OrgId, session: SessionId, options: UndoOptions) -> Result<File> {
         let (database, scope) = (self.database_of(org, session).await?, self.scope(org, session).await?);
         scope.objection(options).map_or(Ok(()), Err)?;
-        let prepared = Prepared::new(self.ledger(), &scope, database.connect().await?, options).await?;
+        let prepared =
+            Prepared::new(&self.sessions, &scope, &database, database.connect().await?, options).await?;
         prepared.objection(&scope, options).map_or(Ok(()), Err)?;
         script::write(&prepared, &scope).await
     }
@@ -192,7 +201,7 @@ impl Run<'_> {
         }
         let connection =
             Connection::open_with(&database.logins.setup, &[("recant.tag", &self.pass.secrets.tag)]).await?;
-        let mut prepared = Prepared::new(ledger, &scope, connection, options).await?;
+        let mut prepared = Prepared::new(&self.undos.sessions, &scope, database, connection, options).await?;
         let objection =
             prepared.objection(&scope, options).or(self.staleness(&scope, prepared.digest(&scope)?));
         let planned = prepared.report(ledger, &scope, database, objection).await?;
@@ -206,10 +215,11 @@ impl Run<'_> {
             Err(refusal) => return prepared.report(ledger, &scope, database, Some(refusal)).await,
         };
         let running = UndoReport { state: UndoState::Running, undo_session: Some(undo_session), ..planned };
-        let in_doubt = InDoubt {
-            full_xid: written.full_xid,
-            record: self.record(&scope, &prepared, &running, undo_session),
-        };
+        let mut record = self.record(&scope, &prepared, &running, undo_session);
+        if let Some(restructuring) = &prepared.restructuring {
+            record.successors = restructuring.successors(&prepared.connection).await?;
+        }
+        let in_doubt = InDoubt { full_xid: written.full_xid, record };
         self.journal.committing(&running, &in_doubt).await?;
 
         let applied = UndoReport { state: UndoState::Applied, ..running };
@@ -252,6 +262,7 @@ impl Run<'_> {
         undo_session: SessionId,
     ) -> AppliedUndo {
         let tally = prepared.tally;
+        let history = prepared.restructuring.as_ref().map(|restructuring| &restructuring.schema.history);
         AppliedUndo {
             id: self.request.id,
             session: report.session,
@@ -264,9 +275,18 @@ impl Run<'_> {
             skipped: prepared.plan.skipped(),
             whole: tally.changes_left_out == 0
                 && !tally.includes_others
+                && history.is_none_or(|history| !history.includes_others && !history.leaves_agents_out())
                 && report.conflict_count == 0
                 && scope.undone_by().is_none(),
-            accepted_gaps: !scope.gaps.is_empty(),
+            accepted_gaps: !scope.gaps.is_empty()
+                || self.request.options.accept_gaps
+                    && prepared
+                        .restructuring
+                        .as_ref()
+                        .is_some_and(|restructuring| restructuring.shortfall().is_some()),
+            schema_changes: report.schema.len() as u64,
+            discarded: report.discard_count,
+            successors: Vec::new(),
         }
     }
 }
@@ -281,6 +301,9 @@ fn unplanned(session: SessionId, state: UndoState, refusal: Option<Problem>) -> 
         tables: Vec::new(),
         conflicts: Vec::new(),
         conflict_count: 0,
+        schema: Vec::new(),
+        discard_count: 0,
+        blocking_count: 0,
         transactions_left_out: 0,
         changes_left_out: 0,
         refusal,

@@ -1,11 +1,11 @@
 //! The net writes that take a session back, table by table. No database is touched here.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 
 use recant_shared::api::UndoReport;
 use recant_shared::chunk::{Image, Shape, Value};
-use recant_shared::id::Xid;
+use recant_shared::id::{RelationId, Xid};
 use recant_shared::session::{Span, TableName};
 use recant_shared::text::Shown;
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ use super::shelf::Shelf;
 
 /// Past this many, skipping conflicts would be a different undo rather than a mended one.
 pub const MAX_SKIPPED_ROWS: u64 = 100_000;
-const KEY_COLUMNS_SHOWN: usize = 120;
+pub const KEY_COLUMNS_SHOWN: usize = 120;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Action {
@@ -25,6 +25,16 @@ pub enum Action {
     Revert,
     /// Insert a row that the session deleted.
     Restore,
+}
+
+impl Action {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Remove => "remove",
+            Self::Revert => "revert",
+            Self::Restore => "restore",
+        }
+    }
 }
 
 /// One write. A revert in a table with a key holds NULL on both sides of each column that it leaves
@@ -78,16 +88,18 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(shapes: Vec<Shape>, mut live: Vec<LiveTable>) -> Self {
-        let table = |shape: Shape| {
+    /// `current` gives the one shape of each table in which its changes can still be undone.
+    pub fn new(shapes: Vec<Shape>, current: &HashMap<RelationId, usize>, mut live: Vec<LiveTable>) -> Self {
+        let table = |(number, shape): (usize, Shape)| {
             let index = live.iter().position(|table| table.info.relation == shape.relation);
+            let index = index.filter(|_| current.get(&shape.relation) == Some(&number));
             TablePlan::new(shape, index.map(|index| live.swap_remove(index)))
         };
         Self {
-            tables: shapes.into_iter().map(table).collect(),
+            tables: shapes.into_iter().enumerate().map(table).collect(),
             conflicts: Vec::new(),
             conflict_count: 0,
-            steps: Shelf::new(),
+            steps: Shelf::default(),
             rows_numbered: 0,
             withdrawn: BTreeSet::new(),
             skipped: Vec::new(),
@@ -269,7 +281,7 @@ impl TablePlan {
     /// What a new column holds, or should hold, is not in the record.
     fn drift(&self, is_revert: bool) -> Option<&'static str> {
         match self.live {
-            None => Some("the table has since been dropped, or has lost or retyped a column"),
+            None => Some("the table has since been dropped or altered"),
             Some(_) if self.has_new_columns && (!is_revert || self.key.is_empty()) => {
                 Some("the table has since gained a column")
             }

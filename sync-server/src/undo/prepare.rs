@@ -1,11 +1,9 @@
 //! Makes a plan, stages it in the watched database, and finds its conflicts there. Only temporary
 //! tables are written, and no row is locked.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use bytes::Bytes;
-use futures_util::{SinkExt, TryStreamExt};
-use recant_shared::api::{Conflict, ConflictingWriter, UndoOptions, UndoReport, UndoState, UndoTable};
+use recant_shared::api::UndoOptions;
 use recant_shared::id::{Digest, Xid};
 use recant_shared::problem::{Code, Problem};
 use recant_shared::text::counted;
@@ -13,25 +11,27 @@ use serde::Deserialize;
 use tokio::task::block_in_place;
 
 use super::catalog::{Catalog, ForeignKey};
-use super::changes::{Changes, Tally, transactions};
-use super::plan::{Action, MAX_SKIPPED_ROWS, Obstacle, Plan};
+use super::changes::{Changes, Tally};
+use super::plan::{MAX_SKIPPED_ROWS, Obstacle, Plan};
+use super::rebuild::Survey;
+use super::restructure::Restructuring;
+use super::schema::{self, SchemaUndo};
 use super::scope::Scope;
-use super::sql::{Check, GUARD, Sql};
+use super::sql::{Check, GUARD, Sql, Statement};
+use super::staging::Staging;
 use crate::databases::Database;
 use crate::error::Result;
-use crate::ledger::Ledger;
-use crate::passes;
-use crate::watched::{Connection, Failure};
+use crate::sessions::Sessions;
+use crate::watched::Connection;
 
 /// Skipping a row can strand the rows that depend on it, which takes another round to see.
 const MAX_ROUNDS: usize = 100;
-/// How many later sessions are searched for the writer of a row in conflict.
-const SESSIONS_SEARCHED: i64 = 20;
 
 pub struct Prepared {
     pub connection: Connection,
     pub plan: Plan,
     pub tally: Tally,
+    pub restructuring: Option<Restructuring>,
     foreign_keys: Vec<ForeignKey>,
     /// Every conflict was found, so what is left of the plan can be applied.
     is_settled: bool,
@@ -46,26 +46,57 @@ struct Found {
 
 impl Prepared {
     pub async fn new(
-        ledger: &Ledger,
+        sessions: &Sessions,
         scope: &Scope,
+        database: &Database,
         connection: Connection,
         options: UndoOptions,
     ) -> Result<Self> {
-        let Changes { shapes, buckets, tally, .. } =
-            Changes::read(ledger, &ledger.store.client().await?, scope).await?;
         // Waiting for a lock here holds up nobody, but should not go on for ever.
         connection.run(&format!("SET lock_timeout = '10s'; SET work_mem = '64MB'; {GUARD}")).await?;
-        let relations: Vec<_> = shapes.iter().map(|shape| shape.relation).collect();
-        let Catalog { tables, foreign_keys } = Catalog::load(&connection, &relations).await?;
-        let mut plan = Plan::new(shapes, tables);
+        let schema = SchemaUndo::plan(sessions, scope, database, &connection).await?;
+        let Survey { router, unsaved, checks } = match &schema {
+            Some(schema) => Survey::take(schema, &connection).await?,
+            None => Survey::default(),
+        };
+        let mut changes =
+            Changes::read(&sessions.ledger, &sessions.ledger.store.client().await?, scope, router).await?;
+        let relations: Vec<_> = changes.current.keys().copied().collect();
+        let mut catalog = Catalog::load(&connection, &relations).await?;
+        if let Some(schema) = &schema {
+            catalog.dismantle(schema);
+            changes.forget_recomputed(&schema.history.recomputed);
+        }
+
+        let Changes { shapes, current, buckets, router, tally, .. } = changes;
+        let mut plan = Plan::new(shapes, &current, catalog.tables);
         block_in_place(|| {
             buckets
                 .lineages()
                 .try_for_each(|lineages| lineages?.into_iter().try_for_each(|lineage| plan.add(lineage)))
         })?;
+        drop(buckets);
+        let (rebuilt, steps, mut conflicts) = block_in_place(|| router.replay())?;
+        let restructuring = schema.map(|schema| {
+            conflicts.blocking.extend(schema.plan.conflicts.clone());
+            Restructuring { schema, rebuilt, steps, conflicts, unsaved, checks, options }
+        });
 
-        let mut prepared = Self { connection, plan, tally, foreign_keys, is_settled: false };
-        prepared.stage().await?;
+        let mut prepared = Self {
+            connection,
+            plan,
+            tally,
+            restructuring,
+            foreign_keys: catalog.foreign_keys,
+            is_settled: false,
+        };
+        for staging in prepared.stagings() {
+            staging.send(&prepared.connection).await?;
+        }
+        if let Some(restructuring) = &mut prepared.restructuring {
+            prepared.connection.run(&schema::helpers()).await?;
+            restructuring.check(&prepared.connection).await?;
+        }
         for _ in 0..if options.skip_conflicts { MAX_ROUNDS } else { 1 } {
             prepared.is_settled = !prepared.withdraw_conflicts().await?;
             if prepared.is_settled || prepared.plan.conflict_count > MAX_SKIPPED_ROWS {
@@ -79,29 +110,46 @@ impl Prepared {
         Sql::new(&self.plan, &self.foreign_keys)
     }
 
-    /// Commits to the changes covered and to the rows skipped.
+    pub fn stagings(&self) -> Vec<Staging<'_>> {
+        let rows = self.sql().tables.into_iter().map(|table| table.staging(&self.plan));
+        rows.chain(self.restructuring.iter().flat_map(Restructuring::stagings)).collect()
+    }
+
+    /// The body of the undo's transaction. In replica mode nothing cascades and no trigger fires.
+    pub async fn transaction(&self) -> Result<Vec<Statement>> {
+        let swapping = self.swapping_tables().await?;
+        let rows = self.sql().transaction(&swapping);
+        let mut statements = vec!["SET LOCAL session_replication_role = replica".to_owned().into()];
+        statements.extend(match &self.restructuring {
+            Some(restructuring) => restructuring.around(rows),
+            None => rows,
+        });
+        Ok(statements)
+    }
+
+    /// Commits to the changes covered, to the rows skipped, and to what becomes of the schema.
     pub fn digest(&self, scope: &Scope) -> Result<Digest> {
+        let schema = self.restructuring.as_ref().map(|restructuring| {
+            let SchemaUndo { history, plan, .. } = &restructuring.schema;
+            (&history.transactions, &plan.drops, &plan.alters, Vec::from_iter(plan.creates.keys()))
+        });
         Ok(Digest::of(&serde_json::to_vec(&(
             scope.opened.session,
             self.tally.manifest,
             self.plan.skipped(),
+            schema,
         ))?))
     }
 
-    async fn stage(&self) -> Result<()> {
-        for table in self.sql().tables {
-            self.connection.run(&table.create()).await?;
-            let mut sink =
-                std::pin::pin!(self.connection.client.copy_in(&table.copy()).await.map_err(Failure)?);
-            for steps in self.plan.steps(table.number) {
-                let mut lines = String::new();
-                steps?.iter().for_each(|step| table.encode(step, &mut lines));
-                sink.feed(Bytes::from(lines)).await.map_err(Failure)?;
-            }
-            sink.finish().await.map_err(Failure)?;
-            self.connection.run(&format!("ANALYZE {}", table.steps)).await?;
-        }
-        Ok(())
+    pub fn rows(&self) -> u64 {
+        let rebuilt = self.restructuring.iter().flat_map(|restructuring| &restructuring.rebuilt);
+        self.plan.rows() + rebuilt.map(|table| table.removed + table.reverted + table.restored).sum::<u64>()
+    }
+
+    /// The rows in conflict that can be left as they are.
+    fn skippable(&self) -> u64 {
+        self.plan.conflict_count
+            + self.restructuring.as_ref().map_or(0, |restructuring| restructuring.conflicts.to_skip)
     }
 
     /// Runs every check once, and says whether any row had to be withdrawn.
@@ -139,7 +187,7 @@ impl Prepared {
     }
 
     /// The tables whose reverts trade unique values.
-    pub async fn swapping_tables(&self) -> Result<Vec<usize>> {
+    async fn swapping_tables(&self) -> Result<Vec<usize>> {
         let mut swapping = Vec::new();
         for (table, probe) in self.sql().swap_probes() {
             if !swapping.contains(&table) && !self.connection.query(&probe, &[]).await?.is_empty() {
@@ -151,21 +199,25 @@ impl Prepared {
 
     /// Why this plan may not be applied.
     pub fn objection(&self, scope: &Scope, options: UndoOptions) -> Option<Problem> {
-        let conflicts = self.plan.conflict_count;
+        let conflicts = self.skippable();
+        let changes_schema =
+            self.restructuring.as_ref().is_some_and(|restructuring| !restructuring.diff().is_empty());
         let nothing = |message: String| Problem::new(Code::NothingToUndo, message);
-        if conflicts > 0 && !options.skip_conflicts {
+        if let Some(objection) = self.restructuring.as_ref().and_then(Restructuring::objection) {
+            Some(objection)
+        } else if conflicts > 0 && !options.skip_conflicts {
             Some(self.conflict_problem())
         } else if conflicts > MAX_SKIPPED_ROWS || !self.is_settled {
             Some(
                 Problem::new(Code::Conflict, "Too many rows are in conflict to skip them.")
                     .hint("Leave out their tables or transactions instead."),
             )
-        } else if conflicts > 0 && self.plan.rows() == 0 {
+        } else if conflicts > 0 && self.rows() == 0 && !changes_schema {
             Some(Problem::new(
                 Code::Conflict,
                 "Every row is in conflict, so skipping them leaves nothing to undo.",
             ))
-        } else if self.tally.to_undo > 0 {
+        } else if self.tally.to_undo > 0 || changes_schema {
             None
         } else if let Some(undo) = scope.undone_by() {
             let undo = undo.short();
@@ -173,7 +225,7 @@ impl Prepared {
                 nothing(format!("This session was already undone, by session {undo}."))
                     .hint(format!("To bring its work back: recant undo {undo}")),
             )
-        } else if self.tally.changes_left_out > 0 || !scope.had_calls {
+        } else if self.tally.changes_left_out > 0 || !scope.had_calls || self.leaves_schema_out() {
             let message =
                 "There is nothing to undo: every transaction in this session is left out.".to_owned();
             Some(nothing(message).hint("Choose some with `recant session put-back`."))
@@ -182,76 +234,29 @@ impl Prepared {
         }
     }
 
+    /// A condition on `pg_locks`. Changing a table's schema has to wait even for its readers.
+    pub fn locks_in_the_way(&self) -> String {
+        let written = self.plan.tables.iter().map(|table| format!(", {}", table.shape.relation));
+        let plans = self.restructuring.iter().map(|restructuring| &restructuring.schema);
+        let changed = plans
+            .flat_map(|schema| schema.statements().locked_tables())
+            .map(|table| format!(", {}", table.id.oid));
+        format!(
+            "mode <> 'AccessShareLock' AND relation IN (0{}) OR relation IN (0{})",
+            String::from_iter(written),
+            String::from_iter(changed)
+        )
+    }
+
+    pub fn leaves_schema_out(&self) -> bool {
+        self.restructuring
+            .as_ref()
+            .is_some_and(|restructuring| restructuring.schema.history.leaves_agents_out())
+    }
+
     pub fn conflict_problem(&self) -> Problem {
-        let rows = counted(self.plan.conflict_count, "row");
+        let rows = counted(self.skippable(), "row");
         Problem::new(Code::Conflict, format!("Undoing would overwrite or break kept writes in {rows}."))
             .hint("Undo the rest with --skip-conflicts, or leave those transactions out.")
-    }
-
-    pub async fn report(
-        &self,
-        ledger: &Ledger,
-        scope: &Scope,
-        database: &Database,
-        refusal: Option<Problem>,
-    ) -> Result<UndoReport> {
-        let writers = self.writers(ledger, scope, database).await?;
-        let conflicts = self.plan.conflicts.iter().map(|conflict| Conflict {
-            table: conflict.table.to_string(),
-            key: conflict.key.clone(),
-            reason: conflict.obstacle.reason.clone(),
-            writer: conflict.obstacle.writer.and_then(|xid| writers.get(&xid).cloned()),
-        });
-        let mut conflicts: Vec<Conflict> = conflicts.collect();
-        conflicts.sort_by(|one, other| {
-            (&one.table, one.key.len(), &one.key).cmp(&(&other.table, other.key.len(), &other.key))
-        });
-        let tables = self.plan.tables.iter().filter(|table| table.rows() > 0).map(|table| UndoTable {
-            table: table.name(),
-            removed: table.count(Action::Remove),
-            reverted: table.count(Action::Revert),
-            restored: table.count(Action::Restore),
-        });
-        Ok(UndoReport {
-            state: if refusal.is_some() { UndoState::Refused } else { UndoState::Planned },
-            session: scope.opened.session,
-            plan: self.digest(scope)?,
-            rows: self.plan.rows(),
-            tables: tables.collect(),
-            conflicts,
-            conflict_count: self.plan.conflict_count,
-            transactions_left_out: self.tally.transactions_left_out,
-            changes_left_out: self.tally.changes_left_out,
-            refusal,
-            undo_session: None,
-        })
-    }
-
-    /// A row says which transaction last wrote it. A session may have recorded whose that was.
-    async fn writers(
-        &self,
-        ledger: &Ledger,
-        scope: &Scope,
-        database: &Database,
-    ) -> Result<HashMap<Xid, ConflictingWriter>> {
-        let unnamed =
-            |transaction| (transaction, ConflictingWriter { transaction, role: None, application: None });
-        let mut writers: HashMap<_, _> =
-            self.plan.conflicts.iter().filter_map(|conflict| conflict.obstacle.writer).map(unnamed).collect();
-        let client = ledger.store.client().await?;
-        for session in
-            passes::sessions_from(&client, database, scope.opened.session, SESSIONS_SEARCHED).await?
-        {
-            if writers.values().all(|writer| writer.role.is_some()) {
-                break;
-            }
-            let mut transactions = transactions(&client, scope.org, session);
-            while let Some(transaction) = transactions.try_next().await? {
-                if let Some((writer, stamp)) = writers.get_mut(&transaction.xid).zip(transaction.stamp) {
-                    (writer.role, writer.application) = (Some(stamp.role), Some(stamp.application));
-                }
-            }
-        }
-        Ok(writers)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use deadpool_postgres::Client;
 use futures_util::TryStreamExt;
 use recant_shared::api::UndoOptions;
-use recant_shared::id::{OrgId, RelationId, SessionId, Xid};
+use recant_shared::id::{Digest, OrgId, RelationId, SessionId, Xid};
 use recant_shared::ledger::{Event, SessionOpened};
 use recant_shared::problem::{Code, Problem};
 use recant_shared::session::{AppliedUndo, Gap, Selection, Span, UndoHistory, Writer};
@@ -21,6 +21,8 @@ pub struct Scope {
     pub selection: Selection,
     pub gaps: Vec<Gap>,
     pub had_calls: bool,
+    /// The chunks of the schema at its start and its end, if they were kept.
+    pub schema: Option<[Digest; 2]>,
     is_sealed: bool,
     has_expired: bool,
     overtaken_by: Option<SessionId>,
@@ -48,7 +50,8 @@ impl Scope {
 
     /// Without regard to the sessions that overlap it.
     pub async fn load_alone(client: &Client, org: OrgId, session: SessionId) -> Result<Self> {
-        let (opened, gaps, is_sealed, has_expired) = lifecycle(client, org, session).await?;
+        let Lifecycle { opened, gaps, schema, is_sealed, has_expired } =
+            lifecycle(client, org, session).await?;
         let undos = family_undos(client, org, &opened).await?;
         let standing = |undos| -> BTreeSet<_> {
             UndoHistory(undos).standing(session).iter().map(|undo| undo.undo_session).collect()
@@ -73,6 +76,7 @@ impl Scope {
             org,
             opened,
             gaps,
+            schema,
             is_sealed,
             has_expired,
         })
@@ -123,6 +127,17 @@ impl Scope {
         self.earlier.iter().any(|undo| undo.undo_session == session)
     }
 
+    /// The fate of what a transaction did to the schema, which is chosen only with the whole of it.
+    pub fn schema_fate(&self, xid: Xid, writer: Writer) -> Fate {
+        if self.earlier.iter().any(|undo| undo.stands && undo.selection.includes_transaction(xid, writer)) {
+            Fate::Undone
+        } else if self.selection.includes_transaction(xid, writer) {
+            Fate::Undo
+        } else {
+            Fate::Keep
+        }
+    }
+
     pub fn fate(&self, xid: Xid, writer: Writer, relation: RelationId, change: u64) -> Fate {
         let mut covered_by = Vec::new();
         for undo in &self.earlier {
@@ -152,35 +167,37 @@ impl EarlierUndo {
     }
 }
 
-async fn lifecycle(
-    client: &Client,
-    org: OrgId,
-    session: SessionId,
-) -> Result<(SessionOpened, Vec<Gap>, bool, bool)> {
-    let (mut opened, mut gaps, mut is_sealed, mut has_expired) = (None, Vec::new(), false, false);
+struct Lifecycle {
+    opened: SessionOpened,
+    gaps: Vec<Gap>,
+    schema: Option<[Digest; 2]>,
+    is_sealed: bool,
+    has_expired: bool,
+}
+
+async fn lifecycle(client: &Client, org: OrgId, session: SessionId) -> Result<Lifecycle> {
+    let (mut opened, mut gaps, mut schema, mut is_sealed, mut has_expired) =
+        (None, Vec::new(), None, false, false);
     let mut records = Topic::Lifecycle.records(client, org, session);
     while let Some(record) = records.try_next().await? {
         match record.event {
             Event::SessionOpened(event) => opened = Some(event),
             Event::GapFound { gap, .. } => gaps.push(gap),
+            Event::SchemaSaved { start, end, .. } => schema = Some([start, end]),
             Event::SessionSealed { .. } => is_sealed = true,
             Event::SessionExpired { .. } => has_expired = true,
             _ => {}
         }
     }
-    Ok((
-        opened.ok_or_else(|| Error::new(Code::NotFound, "There is no such session."))?,
-        gaps,
-        is_sealed,
-        has_expired,
-    ))
+    let opened = opened.ok_or_else(|| Error::new(Code::NotFound, "There is no such session."))?;
+    Ok(Lifecycle { opened, gaps, schema, is_sealed, has_expired })
 }
 
 /// Every undo that descends from the same watched session, in log order.
 async fn family_undos(client: &Client, org: OrgId, opened: &SessionOpened) -> Result<Vec<AppliedUndo>> {
     let mut root = opened.clone();
     while let Some(undone) = root.undoes {
-        root = lifecycle(client, org, undone).await?.0;
+        root = lifecycle(client, org, undone).await?.opened;
     }
     let (mut undos, mut unread) = (Vec::new(), vec![root.session]);
     while let Some(session) = unread.pop() {

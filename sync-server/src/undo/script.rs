@@ -8,6 +8,7 @@ use recant_shared::text::counted;
 use tokio::task::block_in_place;
 
 use super::prepare::Prepared;
+use super::schema;
 use super::scope::Scope;
 use super::sql::GUARD;
 use crate::error::Result;
@@ -15,15 +16,10 @@ use crate::watched::PINNED_SETTINGS;
 
 /// Gives a temporary file, ready to be read.
 pub async fn write(prepared: &Prepared, scope: &Scope) -> Result<File> {
-    let (swapping, sql) = (prepared.swapping_tables().await?, prepared.sql());
+    let statements = prepared.transaction().await?;
     block_in_place(|| {
         let mut out = BufWriter::new(tempfile::tempfile()?);
-        writeln!(
-            out,
-            "-- Undoes session {}: {}.",
-            scope.opened.session,
-            counted(prepared.plan.rows(), "row")
-        )?;
+        writeln!(out, "-- Undoes session {}: {}.", scope.opened.session, counted(prepared.rows(), "row"))?;
         writeln!(out, "-- Plan {}.", prepared.digest(scope)?)?;
         writeln!(out, "-- It changes nothing unless every row is still as the session left it.")?;
         writeln!(out, "-- Recant keeps no record of a script that you run yourself, so run it once only.")?;
@@ -32,16 +28,11 @@ pub async fn write(prepared: &Prepared, scope: &Scope) -> Result<File> {
             writeln!(out, "SET LOCAL {name} = {};", escape_literal(value))?;
         }
         writeln!(out, "\n{GUARD};")?;
-        for table in &sql.tables {
-            writeln!(out, "\n{} ON COMMIT DROP;\n{};", table.create(), table.copy())?;
-            for steps in prepared.plan.steps(table.number) {
-                let mut lines = String::new();
-                steps?.iter().for_each(|step| table.encode(step, &mut lines));
-                out.write_all(lines.as_bytes())?;
-            }
-            writeln!(out, "\\.\nANALYZE {};", table.steps)?;
+        if prepared.restructuring.is_some() {
+            writeln!(out, "\n{}", schema::helpers())?;
         }
-        for statement in sql.transaction(&swapping) {
+        prepared.stagings().into_iter().try_for_each(|staging| staging.write(&mut out))?;
+        for statement in statements {
             writeln!(out, "\n{};", statement.sql)?;
         }
         writeln!(out, "\nCOMMIT;")?;

@@ -25,11 +25,13 @@ struct List {
     tail: Vec<u8>,
 }
 
-impl<T: Serialize + DeserializeOwned> Shelf<T> {
-    pub fn new() -> Self {
+impl<T> Default for Shelf<T> {
+    fn default() -> Self {
         Self { lists: Vec::new(), file: None, file_bytes: 0, items: PhantomData }
     }
+}
 
+impl<T: Serialize + DeserializeOwned> Shelf<T> {
     pub fn push(&mut self, list: usize, item: &T) -> io::Result<()> {
         if self.lists.len() <= list {
             self.lists.resize_with(list + 1, List::default);
@@ -78,7 +80,7 @@ mod tests {
 
     #[test]
     fn interleaved_lists_come_back_whole_and_in_order() {
-        let mut shelf = Shelf::new();
+        let mut shelf = Shelf::default();
         (0..30_000_u64).for_each(|number| shelf.push(number as usize % 3, &number).unwrap());
         assert!(shelf.file.is_some());
         let second: Vec<u64> = shelf.batches(1).flat_map(Result::unwrap).collect();

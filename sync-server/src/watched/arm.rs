@@ -4,10 +4,10 @@
 use recant_shared::id::{DatabaseId, Lsn, RelationId};
 use recant_shared::problem::{Code, Problem};
 use recant_shared::session::{Point, TableName};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::install::Installed;
-use super::{Connection, Fence, Message, PREFIX};
+use super::{Connection, Fence, Message, PREFIX, Slot};
 use crate::error::{Error, Result};
 
 pub const PUBLICATION: &str = "recant";
@@ -20,6 +20,16 @@ pub struct UnarmedTable {
     pub name: TableName,
 }
 
+/// The terms on which a session's writer may destroy things.
+#[derive(Serialize)]
+pub struct Terms {
+    /// Bytes of rows that may be saved.
+    pub budget: u64,
+    pub unprotected: bool,
+    /// Why its schema changes could not be undone, if they could not.
+    pub refusal: Option<String>,
+}
+
 impl Connection {
     /// Publishes every table and enables its triggers. Safe to repeat.
     pub async fn arm(&self, database: DatabaseId) -> Result<()> {
@@ -30,18 +40,13 @@ impl Connection {
                 .hint("Run `recant db remove` on it, then `recant db add`.")
                 .into());
         }
-        if !self.is_publishing().await? {
-            self.run("DROP PUBLICATION IF EXISTS recant; CREATE PUBLICATION recant").await?;
-        }
+        self.run("SELECT recant.publish()").await?;
         self.cover_tables().await
     }
 
     /// Whether the publication is there, and holds nothing back.
     pub async fn is_publishing(&self) -> Result<bool> {
-        let intact = "SELECT (pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT pubviaroot AND NOT EXISTS (
-                          SELECT FROM pg_publication_rel WHERE prpubid = p.oid AND (prqual IS NOT NULL OR prattrs IS NOT NULL)
-                      ))::text FROM pg_publication p WHERE pubname = 'recant'";
-        Ok(self.text(intact, &[]).await?.as_deref() == Some("true"))
+        Ok(self.text("SELECT recant.is_publishing()::text", &[]).await?.as_deref() == Some("true"))
     }
 
     pub async fn unarmed_tables(&self) -> Result<Vec<UnarmedTable>> {
@@ -53,7 +58,7 @@ impl Connection {
     }
 
     pub async fn disarm(&self) -> Result<()> {
-        self.run("DROP PUBLICATION IF EXISTS recant").await?;
+        self.run("SELECT recant.set_state('{}'); DROP PUBLICATION IF EXISTS recant").await?;
         self.cover_tables().await?;
         // Tables are changed without waiting for the disk, and a crash must not enable them again.
         self.flush_log().await
@@ -76,6 +81,13 @@ impl Connection {
         key.ok_or_else(|| {
             Error::new(Code::DatabaseNotReady, "Recant's stamp key is missing from the database.")
         })
+    }
+
+    /// Tells the triggers of a session that is opening. It must commit along with the session's fence.
+    pub async fn start_round(&self, slot: &Slot, tag: &str, terms: &Terms, live_tags: &[&str]) -> Result<()> {
+        let start = "SELECT recant.start_round($1, $2, $3::text::jsonb, $4)";
+        self.execute(start, &[&slot.0, &tag, &serde_json::to_string(terms)?, &live_tags]).await?;
+        Ok(())
     }
 
     /// Commits a fence, and gives about where in the log it lies.

@@ -1,25 +1,23 @@
-//! The catalog at a session's start. A fence does not prove that nothing was missed, so the
-//! catalog is read again at the end and every difference is a gap.
-
-use std::collections::BTreeMap;
+//! How the watch stood at a session's start. A fence does not prove that nothing was missed, so it is
+//! read again at the end, and every difference that the stream does not account for is a gap.
 
 use recant_shared::chunk::Column;
 use recant_shared::id::RelationId;
-use recant_shared::session::{Gap, TableName};
+use recant_shared::session::{Gap, TableName, WatchVersion};
 use serde::{Deserialize, Serialize};
 
 use super::Connection;
 use super::install::TABLES;
 use crate::error::Result;
 
-/// The name under which `objects.sql` gives Recant's own setup.
-const SETUP: &str = "";
-
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Baseline {
     pub tables: Vec<TableInfo>,
-    objects: BTreeMap<String, i64>,
-    sequences: Vec<Sequence>,
+    /// Sorted.
+    watch: Vec<WatchVersion>,
+    /// A version of Recant's functions, event triggers and key.
+    setup: i64,
+    large_object_writes: i64,
 }
 
 /// How a table's changes are captured. `tables.sql` decides.
@@ -34,7 +32,7 @@ pub enum Coverage {
     Unowned,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TableInfo {
     pub relation: RelationId,
     #[serde(flatten)]
@@ -47,20 +45,6 @@ pub struct TableInfo {
     pub key: Vec<i16>,
     /// The tables that it is a partition or a child of, at any distance.
     pub ancestors: Vec<RelationId>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Sequence {
-    #[serde(flatten)]
-    name: TableName,
-    /// Grows as values are drawn, in whichever direction the sequence runs. None before the first.
-    progress: Option<i64>,
-}
-
-#[derive(Deserialize)]
-struct Object {
-    name: String,
-    version: i64,
 }
 
 const TABLE_DETAILS: &str = "
@@ -79,12 +63,17 @@ const TABLE_DETAILS: &str = "
                   UNION SELECT inhparent FROM pg_inherits JOIN up ON inhrelid = up.oid
               ) SELECT oid::bigint FROM up) AS ancestors";
 
-/// An unlogged sequence starts again after a crash, and a cycling one by design.
-const SEQUENCES: &str = "
-    SELECT nspname AS schema, relname AS name,
-        CASE WHEN seqincrement > 0 THEN pg_sequence_last_value(c.oid) ELSE ~ pg_sequence_last_value(c.oid) END AS progress
-    FROM pg_sequence JOIN pg_class c ON c.oid = seqrelid JOIN pg_namespace n ON n.oid = relnamespace
-    WHERE NOT seqcycle AND relpersistence = 'p' AND has_table_privilege(c.oid, 'SELECT')";
+/// A catalog row's xmin changes with any edit, and refreshing the key gives it a new file.
+const SETUP: &str = "
+    SELECT '[]'::json AS tables,
+        ARRAY(SELECT json_build_object('relation', relation::bigint, 'version', recant.watch_version(relation))
+              FROM (SELECT relation FROM recant.tables() WHERE coverage <> 'unowned' UNION SELECT 0) covered ORDER BY relation) AS watch,
+        hashtextextended(concat(
+            ARRAY(SELECT xmin::text FROM pg_event_trigger WHERE evtname ~ '^recant_' ORDER BY oid),
+            ARRAY(SELECT xmin::text FROM pg_proc
+                  WHERE pronamespace = 'recant'::regnamespace AND proname !~ '^(state$|max_wal$|saved_)' ORDER BY oid),
+            pg_relation_filenode('recant.secret')), 0) AS setup,
+        (SELECT sum(n_tup_ins + n_tup_upd + n_tup_del) FROM pg_stat_sys_tables WHERE relname ~ '^pg_largeobject') AS large_object_writes";
 
 impl TableInfo {
     /// Selects one for every user table.
@@ -94,14 +83,14 @@ impl TableInfo {
 }
 
 impl Connection {
+    /// Empty if Recant's objects are gone, which then shows as a change to the watch.
     pub async fn baseline(&self) -> Result<Baseline> {
-        self.run("SET lock_timeout = '5s'").await?;
-        let objects: Vec<Object> = self.rows(include_str!("objects.sql"), &[]).await?;
-        Ok(Baseline {
-            objects: objects.into_iter().map(|object| (object.name, object.version)).collect(),
-            tables: self.rows(&TableInfo::query(), &[]).await?,
-            sequences: self.rows(SEQUENCES, &[]).await?,
-        })
+        let is_there = "SELECT to_regclass('recant.secret')::text
+                        WHERE to_regproc('recant.tables') IS NOT NULL AND to_regproc('recant.watch_version') IS NOT NULL";
+        if self.text(is_there, &[]).await?.is_none() {
+            return Ok(Baseline::default());
+        }
+        Ok(Baseline { tables: self.rows(&TableInfo::query(), &[]).await?, ..self.row(SETUP, &[]).await? })
     }
 
     /// Tables that are not being captured as they should be.
@@ -118,53 +107,22 @@ impl Connection {
 }
 
 impl Baseline {
-    /// What a session that began on this catalog and ended on `end` may have missed.
+    /// What a session that began on this and ended on `end` has missed, whatever its stream says.
     pub fn gaps_until(&self, end: &Self) -> Vec<Gap> {
         let unowned = self.tables.iter().filter(|table| table.coverage == Coverage::Unowned).map(|table| {
             Gap::Uncovered { table: table.name.clone(), reason: "Recant's role does not own it".to_owned() }
         });
-        let created = end.objects.keys().filter(|name| !self.objects.contains_key(*name));
-        let altered = self.objects.keys().filter(|name| self.objects.get(*name) != end.objects.get(*name));
-        let changed = altered.chain(created).map(|name| match name.as_str() {
-            SETUP => Gap::WatchChanged,
-            _ => Gap::SchemaChanged { object: name.clone() },
-        });
-        let before: BTreeMap<_, _> =
-            self.sequences.iter().map(|sequence| (&sequence.name, sequence.progress)).collect();
-        let rewound = (end.sequences.iter())
-            .filter(|sequence| before.get(&sequence.name).is_some_and(|before| sequence.progress < *before))
-            .map(|sequence| Gap::SequenceRewound { sequence: sequence.name.clone() });
-        unowned.chain(changed).chain(rewound).collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn baseline(objects: &[(&str, i64)], progress: Option<i64>) -> Baseline {
-        let name = TableName { schema: "public".into(), name: "ids".into() };
-        Baseline {
-            tables: vec![],
-            objects: objects.iter().map(|(name, version)| ((*name).to_owned(), *version)).collect(),
-            sequences: vec![Sequence { name, progress }],
-        }
+        // Statistics count up, unless they are reset.
+        let large_objects = (end.large_object_writes > self.large_object_writes).then_some(Gap::LargeObjects);
+        unowned.chain(large_objects).chain((self.setup != end.setup).then_some(Gap::WatchChanged)).collect()
     }
 
-    #[test]
-    fn every_difference_is_a_gap_and_drawing_from_a_sequence_is_none() {
-        let start = baseline(&[(SETUP, 1), ("table a", 1), ("table b", 1)], Some(5));
-        assert_eq!(start.gaps_until(&baseline(&[(SETUP, 1), ("table a", 1), ("table b", 1)], Some(9))), []);
-        let gaps = start.gaps_until(&baseline(&[(SETUP, 2), ("table a", 1), ("table c", 1)], None));
-        let said: Vec<String> = gaps.iter().map(Gap::to_string).collect();
-        assert_eq!(
-            said,
-            [
-                "Recant's publication or triggers were changed",
-                "table b was created, changed or dropped",
-                "table c was created, changed or dropped",
-                "sequence public.ids was set back",
-            ]
-        );
+    /// The parts of the watch that are no longer as they were.
+    pub fn rewatched_in(&self, end: &Self) -> Vec<WatchVersion> {
+        let differs = |now: &WatchVersion| {
+            let then = self.watch.binary_search_by_key(&now.relation, |then| then.relation);
+            then.is_ok_and(|then| self.watch[then] != *now)
+        };
+        end.watch.iter().copied().filter(differs).collect()
     }
 }

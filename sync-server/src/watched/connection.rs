@@ -9,7 +9,7 @@ use tokio_postgres::{Client, Row};
 use crate::error::{Error, Result};
 
 /// Values travel as text, so whoever prints or reads them must agree on these, whatever the
-/// database's defaults are. `recant.capture_row` in `install.sql` sets the same.
+/// database's defaults are. The functions that print rows set the first few.
 pub const PINNED_SETTINGS: &[(&str, &str)] = &[
     ("extra_float_digits", "3"),
     ("DateStyle", "ISO"),
@@ -32,6 +32,8 @@ pub const PINNED_SETTINGS: &[(&str, &str)] = &[
     // Tells Recant's event trigger that this connection's DDL is Recant's own.
     ("recant.busy", "on"),
 ];
+
+pub(super) const PRINTING: &[(&str, &str)] = PINNED_SETTINGS.split_at(7).0;
 
 pub struct Connection {
     pub client: Client,

@@ -98,6 +98,10 @@ pub async fn inspect(
     check_replication(setup, &server, &mut findings).await;
     check_replica_role(&connection, &server, &mut findings).await;
     check_install(&server, installed, added, &mut findings);
+    if let Err(missing) = crate::schema::dumper_for(&connection).await {
+        let message = "The schema cannot be saved, so an agent's schema changes will be refused.";
+        findings.add(Severity::Warning, message, missing.problem.message);
+    }
     check_tables(&server, &tables, &agent.user, &mut findings);
     findings.0.sort_by_key(|finding| finding.severity);
 
@@ -113,7 +117,7 @@ pub async fn inspect(
             "REPLICA IDENTITY FULL on {}, so that updates and deletes log the old row.",
             counted(streamed, "table")
         ),
-        "Two event triggers that follow schema changes, if this role may create them.".to_owned(),
+        "Four event triggers that follow schema changes and save what they would destroy, if this role may create them.".to_owned(),
         "Only while a session is open: a publication and a replication slot.".to_owned(),
     ];
     let inspection = Inspection {

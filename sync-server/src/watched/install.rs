@@ -8,11 +8,23 @@ use recant_shared::problem::{Code, Problem};
 use serde::Deserialize;
 use tokio_postgres::error::SqlState;
 
-use super::Connection;
+use super::connection::PRINTING;
+use super::{Connection, TableInfo};
 use crate::error::Result;
 
-pub(super) const TABLES: &str = include_str!("tables.sql");
-const INSTALL: &str = concat!(include_str!("install.sql"), include_str!("wal_limit.sql"));
+pub(super) const TABLES: &str = include_str!("sql/tables.sql");
+const INSTALL: &str = concat!(
+    include_str!("sql/stamping.sql"),
+    include_str!("sql/wal_limit.sql"),
+    include_str!("sql/covering.sql"),
+    include_str!("sql/state.sql"),
+    include_str!("sql/saving.sql"),
+    include_str!("sql/foresight.sql"),
+    include_str!("sql/reporting.sql"),
+    include_str!("sql/following.sql"),
+    include_str!("sql/standing_in.sql"),
+    include_str!("sql/enabling.sql"),
+);
 /// The schema's comment is this and the database's id.
 const LABEL: &str = "Installed by Recant, format 1, for database ";
 const TABLE_PATIENCE: Duration = Duration::from_secs(5);
@@ -49,7 +61,15 @@ impl Connection {
             self.run(&label).await?;
             return self.disarm().await;
         }
-        self.run(&format!("{}{label}", INSTALL.replace("{tables}", TABLES))).await?;
+        let printing: String =
+            PRINTING.iter().map(|(name, value)| format!("SET {name} = {} ", escape_literal(value))).collect();
+        let install = INSTALL.replace("{tables}", TABLES).replace("{table_details}", &TableInfo::query());
+        // The functions refer to each other in no particular order.
+        self.run(&format!(
+            "SET LOCAL check_function_bodies = off; {}{label}",
+            install.replace("{printing}", &printing)
+        ))
+        .await?;
         let covered = self.cover_tables().await;
         if covered.is_err()
             && let Err(error) = self.uninstall().await

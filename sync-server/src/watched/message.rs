@@ -1,7 +1,11 @@
-//! Recant's logical messages: a key, then JSON. `install.sql` writes all of them but the fence.
+//! Recant's logical messages: a key, then JSON. The functions in `sql/` write all but the fence.
 
+use recant_shared::chunk::Column;
 use recant_shared::id::{PassId, RelationId, SessionId};
+use recant_shared::session::{Horizon, ObjectId, SequencePosition, UnsavedTable, Verb, WatchVersion};
 use serde::{Deserialize, Serialize};
+
+use super::TableInfo;
 
 pub const PREFIX: &str = "recant";
 
@@ -15,9 +19,29 @@ pub enum Message {
         before: Option<String>,
         after: Option<String>,
     },
-    Ddl {
-        command: String,
-        object: String,
+    Ddl(DdlMessage),
+    /// Tables as they now are.
+    Tables {
+        tables: Vec<TableInfo>,
+    },
+    /// Columns whose values are about to be rewritten.
+    Retyping {
+        relation: RelationId,
+        plainly: bool,
+        columns: Vec<Column>,
+    },
+    /// All of a table's rows follow, in `Saved` messages.
+    Saving {
+        table: TableInfo,
+        emptied: bool,
+        horizon: Horizon,
+    },
+    Saved {
+        rows: Vec<String>,
+    },
+    Unsaved(UnsavedTable),
+    Positions {
+        positions: Vec<SequencePosition>,
     },
     Fence(Fence),
 }
@@ -27,6 +51,25 @@ pub enum Message {
 pub struct Fence {
     pub pass: PassId,
     pub opens: Option<SessionId>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct DdlMessage {
+    pub objects: Vec<Reported>,
+    pub is_exact: bool,
+    pub tables: Vec<TableInfo>,
+    pub watch: Vec<WatchVersion>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Reported {
+    #[serde(flatten)]
+    pub id: ObjectId,
+    pub verb: Verb,
+    pub kind: String,
+    pub name: String,
+    /// It is worth telling a person of, rather than being a mere part of something that is.
+    pub is_listed: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -50,6 +93,7 @@ pub enum Operation {
     Update,
     Delete,
     Truncate,
+    Ddl,
 }
 
 impl Message {
@@ -69,12 +113,12 @@ mod tests {
 
     #[test]
     fn a_message_counts_only_under_its_own_key() {
-        let ddl = r#"{"kind": "ddl", "command": "DROP TABLE", "object": "t"}"#;
+        let rows = r#"{"kind": "saved", "rows": []}"#;
         let fence = r#"{"kind": "fence", "pass": "0000000000000000", "opens": null}"#;
         let accepted = |key: &str, json: &str| {
             Message::read(format!("{key}{json}").as_bytes(), "STAMP", "FENCE").is_some()
         };
-        assert!(accepted("STAMP", ddl) && accepted("FENCE", fence));
-        assert!(!accepted("", ddl) && !accepted("GUESS", ddl) && !accepted("STAMP", fence));
+        assert!(accepted("STAMP", rows) && accepted("FENCE", fence));
+        assert!(!accepted("", rows) && !accepted("GUESS", rows) && !accepted("STAMP", fence));
     }
 }

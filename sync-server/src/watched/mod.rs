@@ -8,10 +8,10 @@ mod install;
 mod message;
 mod slot;
 
-pub use arm::PUBLICATION;
+pub use arm::{PUBLICATION, Terms};
 pub use baseline::{Baseline, Coverage, TableInfo};
 pub use connection::{Connection, Failure, PINNED_SETTINGS};
 pub use inspect::inspect;
 pub use install::Installed;
-pub use message::{Fence, Message, Operation, PREFIX, StampMessage};
+pub use message::{DdlMessage, Fence, Message, Operation, PREFIX, StampMessage};
 pub use slot::Slot;

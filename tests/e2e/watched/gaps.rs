@@ -31,16 +31,16 @@ const CHANGES_TO_THE_WATCH: &[&[&str]] = &[
     &["ALTER PUBLICATION recant DROP TABLE t", AGENT, "ALTER PUBLICATION recant ADD TABLE t"],
     &["ALTER TABLE t REPLICA IDENTITY DEFAULT", AGENT, "ALTER TABLE t REPLICA IDENTITY FULL"],
     &["ALTER TABLE t DISABLE TRIGGER USER", AGENT, "ALTER TABLE t ENABLE TRIGGER USER"],
-    &["DROP TABLE t", PLAIN, ROWS],
 ];
 
-fn change_the_watch(world: &World, database: &Database) {
+/// `hiding` is run first on each connection that makes a change.
+fn change_the_watch(world: &World, database: &Database, hiding: &str) {
     for change in CHANGES_TO_THE_WATCH {
         println!("case: {change:?}");
         let session = world.recant.open(database);
         session.run(AGENT);
         for statement in *change {
-            database.run(statement);
+            database.run(&format!("{hiding}{statement}"));
         }
         database.run(APPLICATION);
         assert_incomplete(world, database, &session.stop());
@@ -50,9 +50,9 @@ fn change_the_watch(world: &World, database: &Database) {
 }
 
 #[test]
-fn a_change_to_the_watch_is_a_gap() {
+fn a_change_to_the_watch_that_is_hidden_from_the_event_triggers_is_a_gap() {
     let world = World::start();
-    change_the_watch(&world, &world.add("shop", &format!("{PLAIN}{ROWS}")));
+    change_the_watch(&world, &world.add("shop", &format!("{PLAIN}{ROWS}")), "SET recant.busy = on; ");
 }
 
 /// Only a superuser may have event triggers, so this rests on comparing the catalog.
@@ -61,26 +61,26 @@ fn a_change_to_the_watch_is_a_gap_without_event_triggers() {
     let world = World::start();
     let database = super::roles::owned_database(&world, "shop");
     world.recant.add(&database);
-    change_the_watch(&world, &database);
+    change_the_watch(&world, &database, "");
 }
 
 #[test]
 fn what_decoding_cannot_take_back_is_a_gap() {
     let world = World::start();
-    let setup = format!(
-        "{PLAIN}{ROWS} CREATE TABLE spare (id serial); INSERT INTO spare VALUES (DEFAULT), (DEFAULT);"
-    );
+    let setup =
+        format!("{PLAIN}{ROWS} CREATE TABLE spare (id serial); CREATE MATERIALIZED VIEW frozen AS SELECT 1");
     let database = world.add("shop", &setup);
     for (script, named) in [
-        ("SELECT setval('spare_id_seq', 1)", "spare_id_seq"),
-        ("TRUNCATE spare", "spare"),
-        ("ALTER TABLE spare ADD brief int; ALTER TABLE spare DROP brief", "spare"),
-        ("CREATE TABLE copied AS SELECT * FROM t", "copied"),
-        ("DO $$ BEGIN EXECUTE 'DROP TABLE copied'; END $$", "copied"),
+        ("SELECT lo_from_bytea(0, 'x')", "large objects"),
+        ("REFRESH MATERIALIZED VIEW frozen", "frozen"),
+        ("SET recant.busy = on; CREATE TABLE hidden ()", "hidden"),
     ] {
+        let before = database.rows()["public.t"].clone();
         let session = world.recant.watch(&database, &format!("{AGENT}; {script}"));
-        assert!(session.has_gap(named), "{script}: {session:#?}");
-        assert_incomplete(&world, &database, &session);
+        assert!(session.has_gap(named) && !session.complete, "{script}: {session:#?}");
+        world.recant.undo(&session.id).refused("incomplete");
+        world.recant.undo_with(&session.id, &["--yes", "--accept-gaps"]).applied();
+        assert_eq!(database.rows()["public.t"], before);
     }
 
     let harmless =

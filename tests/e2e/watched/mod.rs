@@ -33,7 +33,7 @@ fn assert_covered(recant: &Recant, database: &Database) {
 
 /// Nothing is left that holds WAL or runs on the application's writes.
 #[track_caller]
-fn wait_until_dormant(database: &Database) {
+pub fn wait_until_dormant(database: &Database) {
     let active = "SELECT 'slot' FROM pg_replication_slots WHERE database = current_database()
         UNION SELECT 'publication' FROM pg_publication WHERE pubname = 'recant'
         UNION SELECT 'trigger' FROM pg_trigger WHERE tgname ~ '^_?recant_' AND tgenabled <> 'D'";

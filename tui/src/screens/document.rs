@@ -8,7 +8,7 @@ use recant_shared::text::{Shown, counted};
 
 use crate::databases::bypasses;
 use crate::sessions::rows::{self, Cell, Window};
-use crate::sessions::{Detail, Statements, calls, words};
+use crate::sessions::{Detail, Statements, calls, schema, words};
 use crate::store::{self, Cached, Member, Store};
 use crate::ui::{ALARM, CHANGED, PLAIN, QUIET, STRONG};
 
@@ -116,7 +116,14 @@ fn statements(
     member: &Member,
     text: &mut Paragraphs,
 ) -> store::Result<()> {
-    let places = store.account(store.summary(session)?.pass, &store.transaction(member.position)?)?.1;
+    let transaction = store.transaction(member.position)?;
+    if let Some(work) = &transaction.schema {
+        text.add(
+            schema::lines(work).iter().map(|line| format!("{}\n", Shown::line(line))).collect::<String>(),
+            STRONG,
+        );
+    }
+    let places = store.account(store.summary(session)?.pass, &transaction)?.1;
     if places.is_empty() {
         text.add("No statements were recorded for this transaction.", PLAIN);
     }

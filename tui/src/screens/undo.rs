@@ -34,6 +34,7 @@ enum Phase {
 enum Offer {
     Apply,
     SkipConflicts,
+    Discard,
     AcceptGaps,
     PreviewAgain,
 }
@@ -51,11 +52,18 @@ impl Undo {
     fn offer(&self) -> Option<(Offer, String)> {
         Some(match &self.phase {
             Phase::Preview { report, .. } if report.state == UndoState::Planned => {
-                (Offer::Apply, format!("Undo {} in {}", counted(report.rows, "row"), self.summary.database))
+                (Offer::Apply, format!("Undo {} in {}", words::extent(report), self.summary.database))
             }
             Phase::Preview { report, .. } if ops::can_skip(report, self.options) => (
                 Offer::SkipConflicts,
-                format!("Skip {} and preview the rest", counted(report.conflict_count, "row")),
+                format!(
+                    "Skip {} and preview the rest",
+                    counted(report.conflict_count - report.discard_count, "row")
+                ),
+            ),
+            Phase::Preview { report, .. } if ops::can_discard(report, self.options) => (
+                Offer::Discard,
+                format!("Give up the values in {} and preview", counted(report.discard_count, "row")),
             ),
             Phase::Preview { report, .. } if ops::can_accept(report, self.options, &self.summary.gaps) => {
                 (Offer::AcceptGaps, "Accept the gaps and preview the rest".to_owned())
@@ -81,6 +89,7 @@ impl Undo {
                 return Request::Apply(session, undo);
             }
             (Offer::SkipConflicts, _) => self.options.skip_conflicts = true,
+            (Offer::Discard, _) => self.options.discard = true,
             (Offer::AcceptGaps, _) => self.options.accept_gaps = true,
             _ => {}
         }

@@ -45,11 +45,29 @@ impl Detail {
         self.covered.iter().sum()
     }
 
+    /// Whether an undo covers what the member at `index` did to the schema.
+    pub fn covers_ddl(&self, index: usize) -> bool {
+        let member = &self.members[index];
+        member.is_ddl && self.selection.includes_transaction(member.xid, member.writer)
+    }
+
+    pub fn covers_any_ddl(&self) -> bool {
+        (0..self.members.len()).any(|index| self.covers_ddl(index))
+    }
+
+    /// How much of some members an undo covers, and how much there is. A member's DDL counts as one.
+    pub fn share(&self, indexes: &[usize]) -> (u64, u64) {
+        let covered = indexes.iter().map(|&index| self.covered[index] + u64::from(self.covers_ddl(index)));
+        let all =
+            indexes.iter().map(|&index| self.members[index].rows + u64::from(self.members[index].is_ddl));
+        (covered.sum(), all.sum())
+    }
+
     /// Whether an undo would take back nothing of the member at `index`.
     pub fn is_left_out(&self, index: usize) -> bool {
         match &self.members[index] {
             Member { rows: 0, xid, writer, .. } => !self.selection.includes_transaction(*xid, *writer),
-            _ => self.covered[index] == 0,
+            _ => self.share(&[index]).0 == 0,
         }
     }
 

@@ -15,6 +15,28 @@ pub const CALLS_LOST: &str = "Statements may be missing: the server stopped whil
 
 /// A clause on what happened: "the agent was told 1 row; Postgres changed 301".
 pub fn headline(summary: &Summary) -> String {
+    match (schema_changes(summary), summary.undoes) {
+        (None, _) => rows_headline(summary),
+        (Some(_), Some(_)) => format!("{} and the schema", rows_headline(summary)),
+        (Some(changes), None) if summary.rows == 0 && summary.mismatched.transactions == 0 => {
+            format!("the agent {changes}")
+        }
+        (Some(changes), None) => {
+            format!("the agent {changes}; {}", rows_headline(summary).replacen("the agent", "it", 1))
+        }
+    }
+}
+
+/// `dropped table public.orders, among 4 schema changes`.
+fn schema_changes(summary: &Summary) -> Option<String> {
+    let gravest = summary.gravest_schema_change.as_ref()?;
+    Some(match summary.schema_changes {
+        1 => gravest.clone(),
+        many => format!("{gravest}, among {}", counted(many, "schema change")),
+    })
+}
+
+fn rows_headline(summary: &Summary) -> String {
     let (rows, mismatched) = (counted(summary.rows, "row"), summary.mismatched);
     if let Some(undone) = summary.undoes {
         return format!("the undo of {} changed {rows}", undone.short());
@@ -73,6 +95,10 @@ pub fn verdict(summary: &Summary) -> String {
                 grouped(mismatched.rows)
             )
         }
+        _ if let Some(gravest) = &summary.gravest_schema_change => match summary.schema_changes {
+            1 => gravest.clone(),
+            many => format!("{gravest} +{}", grouped(many - 1)),
+        },
         _ if summary.state == State::Open => format!("{} so far", counted(summary.rows, "row")),
         _ if summary.bypassed => "BYPASSED the gateway".to_owned(),
         (_, Verdict::CannotCheck) => format!("cannot check: {}", counted(summary.rows, "row")),
@@ -133,6 +159,15 @@ pub fn origin(member: &Member) -> String {
 pub fn sentence(clause: &str) -> String {
     let mut characters = clause.chars();
     characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).chain(['.']).collect()
+}
+
+/// `3 rows`, `2 schema changes` or `3 rows and 2 schema changes`.
+pub fn amount(rows: u64, schema_changes: u64) -> String {
+    match (rows, schema_changes) {
+        (_, 0) => counted(rows, "row"),
+        (0, _) => counted(schema_changes, "schema change"),
+        _ => format!("{} and {}", counted(rows, "row"), counted(schema_changes, "schema change")),
+    }
 }
 
 /// `[x]` when an undo covers all, `[ ]` for none and `[-]` for some.
@@ -259,7 +294,7 @@ pub fn notices(detail: &Detail) -> Vec<Notice> {
         format!(
             "{extent}: {} took back {} in session {}",
             undo.by,
-            counted(undo.rows, "row"),
+            amount(undo.rows, undo.schema_changes),
             undo.undo_session.short()
         )
     });

@@ -3,9 +3,9 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 
-use recant_shared::id::{DatabaseId, Digest, PassId, RelationId, SessionId, Xid};
+use recant_shared::id::{Digest, PassId, RelationId, SessionId, Xid};
 use recant_shared::ledger::{Event, Record, SessionOpened};
-use recant_shared::session::{Action, AppliedUndo, Call, Decision, Transaction, Verdict, Writer};
+use recant_shared::session::{Action, AppliedUndo, Call, Decision, SchemaWork, Transaction, Verdict, Writer};
 use rusqlite::params;
 
 use super::columns::{Columns, Json};
@@ -29,6 +29,7 @@ pub const TABLES: &[&str] = &[
     "changed_tables",
     "tallies",
     "members",
+    "schema_changes",
     "bypasses",
     "decisions",
     "undos",
@@ -44,6 +45,7 @@ pub struct Deriver<'a> {
 /// What judging needs to know of a session.
 struct Viewpoint {
     pass: PassId,
+    is_undo: bool,
     expected: BTreeSet<RelationId>,
 }
 
@@ -55,7 +57,7 @@ impl<'a> Deriver<'a> {
     pub fn add(&mut self, record: Record) -> Result<()> {
         let (store, position) = (self.store, record.position.cast_signed());
         match record.event {
-            Event::LogStarted { .. } | Event::KeyCreated { .. } => Ok(()),
+            Event::LogStarted { .. } | Event::KeyCreated { .. } | Event::SchemaSaved { .. } => Ok(()),
             Event::Unknown => store.execute("INSERT INTO unknown VALUES (?)", [position]),
             Event::SettingsChanged { settings, .. } => {
                 let values = [position, settings.retention_seconds.cast_signed()];
@@ -110,7 +112,7 @@ impl<'a> Deriver<'a> {
                 )
             }
             Event::UndoApplied(undo) => {
-                let brief = AppliedUndo { choices: vec![], skipped: vec![], ..undo };
+                let brief = AppliedUndo { choices: vec![], skipped: vec![], successors: vec![], ..undo };
                 store.execute("INSERT INTO undos VALUES (?, ?, ?)", params![position, brief.session.0, Json(&brief)])
             }
         }
@@ -213,9 +215,14 @@ impl<'a> Deriver<'a> {
     fn viewpoint(&self, session: SessionId) -> Result<Option<Viewpoint>> {
         let sql = "SELECT opened FROM sessions WHERE id = ?";
         let opened: Vec<SessionOpened> = self.store.all(sql, [session.0], |row| row.json(0))?;
-        let view =
-            |pass, database: DatabaseId| Ok(Viewpoint { pass, expected: self.store.expected(database)? });
-        opened.first().map(|opened| view(opened.pass, opened.database)).transpose()
+        let view = |opened: &SessionOpened| {
+            Ok(Viewpoint {
+                pass: opened.pass,
+                is_undo: opened.undoes.is_some(),
+                expected: self.store.expected(opened.database)?,
+            })
+        };
+        opened.first().map(view).transpose()
     }
 
     fn judge(
@@ -225,11 +232,15 @@ impl<'a> Deriver<'a> {
         position: i64,
         transaction: &Transaction,
     ) -> Result<()> {
-        let writer = transaction.writer(view.pass);
+        let (writer, work) = (transaction.writer(view.pass), transaction.schema.as_deref());
         let (told, verdict) = match writer {
             Writer::Agent => {
                 let told = self.store.account(view.pass, transaction)?.0;
-                (told, Verdict::of_transaction(transaction, told, |table| view.expected.contains(&table)))
+                // No count tells an agent what it loses by dropping a table or a column.
+                let is_blind = !view.is_undo && work.is_some_and(SchemaWork::is_destructive);
+                let verdict =
+                    Verdict::of_transaction(transaction, told, |table| view.expected.contains(&table));
+                (told, if is_blind { verdict.max(Verdict::CannotCheck) } else { verdict })
             }
             Writer::Other | Writer::Unknown => (None, Verdict::CannotCheck),
         };
@@ -237,12 +248,22 @@ impl<'a> Deriver<'a> {
             "DELETE FROM members WHERE session = ? AND position = ?",
             params![session.0, position],
         )?;
-        if transaction.rows() == 0 && told.unwrap_or(0) == 0 {
+        let has_work =
+            work.is_some_and(|work| work.is_ddl() || !work.changes.is_empty() || !work.saved.is_empty());
+        if transaction.rows() == 0 && told.unwrap_or(0) == 0 && !has_work {
             return Ok(());
+        }
+        if let Some((work, (rank, gravest))) =
+            work.zip(work.and_then(SchemaWork::gravest)).filter(|_| writer == Writer::Agent)
+        {
+            self.store.execute(
+                "INSERT OR IGNORE INTO schema_changes VALUES (?, ?, ?, ?, ?)",
+                params![session.0, position, work.changes.len() as i64, rank, gravest.to_string()],
+            )?;
         }
         let stamp = transaction.stamp.as_ref();
         self.store.execute(
-            "INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 session.0,
                 position,
@@ -255,6 +276,7 @@ impl<'a> Deriver<'a> {
                 transaction.rows().cast_signed(),
                 told.map(u64::cast_signed),
                 Json(verdict),
+                work.is_some_and(SchemaWork::is_ddl),
             ],
         )
     }

@@ -41,6 +41,9 @@ pub struct Summary {
     pub reported_rows: Option<u64>,
     /// What Postgres changed for the agent.
     pub rows: u64,
+    /// How many times the agent changed the schema or emptied a table, and the gravest of them.
+    pub schema_changes: u64,
+    pub gravest_schema_change: Option<String>,
     pub agent_transactions: u64,
     /// By other and unknown writers.
     pub other_transactions: u64,
@@ -163,6 +166,10 @@ impl Store {
         let sql = "SELECT caveat FROM caveats WHERE session = ? ORDER BY position";
         let caveats = self.all(sql, [id.0], |row| row.json(0))?;
         let Tallies { agent, others, mismatched, verdicts } = self.tallies(id)?;
+        let sql = "SELECT coalesce(sum(changes), 0), (SELECT gravest FROM schema_changes WHERE session = ?1 ORDER BY rank, position)
+                   FROM schema_changes WHERE session = ?1";
+        let (schema_changes, gravest_schema_change) =
+            self.one(sql, [id.0], |row| Ok((row.number(0)?, row.get(1)?)))?;
         let reviews = self.reviews(id)?;
 
         let complete = sealed_at.is_some() && gaps.is_empty();
@@ -203,6 +210,8 @@ impl Store {
             calls_lost,
             reported_rows: (!unchecked).then_some(agent.reported_rows),
             rows: agent.rows,
+            schema_changes,
+            gravest_schema_change,
             agent_transactions: agent.transactions,
             other_transactions: others.transactions,
             other_rows: others.rows,

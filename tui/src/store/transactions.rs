@@ -26,6 +26,7 @@ pub struct Member {
     pub rows: u64,
     pub told: Option<u64>,
     pub verdict: Verdict,
+    pub is_ddl: bool,
 }
 
 /// Where a call's text is.
@@ -51,7 +52,7 @@ impl Store {
             Some(held)
         };
         let sql =
-            "SELECT position, xid, committed_at, writer, role, application, connection, rows, told, verdict
+            "SELECT position, xid, committed_at, writer, role, application, connection, rows, told, verdict, is_ddl
                    FROM members WHERE session = ? ORDER BY position";
         self.all(sql, [session.0], |row| {
             Ok(Member {
@@ -65,6 +66,7 @@ impl Store {
                 rows: row.number(7)?,
                 told: row.maybe_number(8)?,
                 verdict: row.json(9)?,
+                is_ddl: row.get(10)?,
             })
         })
     }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use recant_shared::api::{NewUndo, UndoOptions, UndoReport, UndoState};
 use recant_shared::id::{Digest, SessionId, UndoId};
 use recant_shared::problem::{Code, Problem};
-use recant_shared::text::{Shown, counted};
+use recant_shared::text::Shown;
 use serde::Serialize;
 
 use super::{ops, words};
@@ -30,14 +30,17 @@ pub struct Args {
     /// Leave rows in conflict as they are, and undo the rest
     #[arg(long)]
     skip_conflicts: bool,
-    /// Go on despite uncovered tables or server-wide commands; those stay as they are
+    /// Go on despite gaps such as an uncovered table; what they name stays as it is
     #[arg(long)]
     accept_gaps: bool,
+    /// Lose what others have put in tables and columns that the undo takes away
+    #[arg(long)]
+    discard: bool,
     /// Refuse unless the plan is still this one, from --dry-run
     #[arg(long, value_name = "DIGEST", conflicts_with_all = ["dry_run", "sql"])]
     plan: Option<Digest>,
     /// Ask what became of an undo whose answer was lost
-    #[arg(long, value_name = "UNDO", conflicts_with_all = ["session", "dry_run", "sql", "skip_conflicts", "accept_gaps", "plan"])]
+    #[arg(long, value_name = "UNDO", conflicts_with_all = ["session", "dry_run", "sql", "skip_conflicts", "accept_gaps", "discard", "plan"])]
     status: Option<UndoId>,
 }
 
@@ -51,7 +54,11 @@ struct Undoing<'a> {
 
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode, Problem> {
     let (store, remote, console) = (&context.store()?, &context.remote()?, context.console);
-    let options = UndoOptions { skip_conflicts: args.skip_conflicts, accept_gaps: args.accept_gaps };
+    let options = UndoOptions {
+        skip_conflicts: args.skip_conflicts,
+        accept_gaps: args.accept_gaps,
+        discard: args.discard,
+    };
     let undoing = |session| Undoing { console, store, remote, session, options };
     if let Some(id) = args.status {
         let report = ops::outcome(remote, id)?;
@@ -94,6 +101,12 @@ impl Undoing<'_> {
             .hint("Preview it with --dry-run, and apply it with --yes."));
         }
         let mut preview = self.preview()?;
+        if ops::can_discard(&preview, self.options) {
+            self.console.note(text(&preview));
+            self.console.confirm("Give up these values, and preview the undo without them?")?;
+            self.options.discard = true;
+            preview = self.preview()?;
+        }
         if ops::can_skip(&preview, self.options) {
             self.console.note(text(&preview));
             self.console.confirm("Skip these rows, and preview undoing the rest?")?;
@@ -105,7 +118,7 @@ impl Undoing<'_> {
         }
         self.console.note(text(&preview));
         let database = self.store.summary(self.session)?.database;
-        self.console.confirm(&format!("Change {} in {database}?", counted(preview.rows, "row")))?;
+        self.console.confirm(&format!("Change {} in {database}?", words::extent(&preview)))?;
         self.apply(plan.or(Some(preview.plan)), seen)
     }
 

@@ -98,6 +98,9 @@ pub fn refusal(session: SessionId, problem: Problem) -> Result<UndoReport, Probl
         tables: vec![],
         conflicts: vec![],
         conflict_count: 0,
+        schema: vec![],
+        discard_count: 0,
+        blocking_count: 0,
         transactions_left_out: 0,
         changes_left_out: 0,
         refusal: Some(problem),
@@ -118,7 +121,20 @@ pub fn changed_nothing(problem: Problem) -> Problem {
 /// Whether skipping the rows in conflict is a way past this report's refusal.
 pub fn can_skip(report: &UndoReport, options: UndoOptions) -> bool {
     let refused_for = report.refusal.as_ref().map(|refusal| refusal.code);
-    refused_for == Some(Code::Conflict) && report.conflict_count > 0 && !options.skip_conflicts
+    let is_next = report.blocking_count == 0 && !can_discard(report, options);
+    refused_for == Some(Code::Conflict)
+        && is_next
+        && report.conflict_count > report.discard_count
+        && !options.skip_conflicts
+}
+
+/// Whether giving up values that the old schema has no place for is a way past this report's refusal.
+pub fn can_discard(report: &UndoReport, options: UndoOptions) -> bool {
+    let refused_for = report.refusal.as_ref().map(|refusal| refusal.code);
+    refused_for == Some(Code::Conflict)
+        && report.blocking_count == 0
+        && report.discard_count > 0
+        && !options.discard
 }
 
 /// Whether accepting the session's gaps is a way past this report's refusal.
@@ -126,6 +142,6 @@ pub fn can_accept(report: &UndoReport, options: UndoOptions, gaps: &[Gap]) -> bo
     let refused_for = report.refusal.as_ref().map(|refusal| refusal.code);
     refused_for == Some(Code::Incomplete)
         && !options.accept_gaps
-        && !gaps.is_empty()
+        && (!gaps.is_empty() || !report.schema.is_empty())
         && gaps.iter().all(Gap::can_be_accepted)
 }

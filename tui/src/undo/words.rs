@@ -1,10 +1,10 @@
 //! An undo's report in words. Nothing here is escaped yet.
 
-use recant_shared::api::{Conflict, UndoReport, UndoState, UndoTable};
+use recant_shared::api::{Conflict, SchemaAction, SchemaStep, UndoReport, UndoState, UndoTable};
 use recant_shared::text::{counted, grouped};
 
 pub fn headline(report: &UndoReport) -> String {
-    let (id, rows) = (report.session.short(), counted(report.rows, "row"));
+    let (id, rows) = (report.session.short(), extent(report));
     match report.state {
         UndoState::Planned => format!("Undoing session {id} would change {rows}."),
         UndoState::Running => format!("Session {id} is being undone."),
@@ -13,10 +13,20 @@ pub fn headline(report: &UndoReport) -> String {
     }
 }
 
+/// `3 rows`, or `3 rows and the schema`.
+pub fn extent(report: &UndoReport) -> String {
+    match (report.rows, report.schema.is_empty()) {
+        (rows, true) => counted(rows, "row"),
+        (0, false) => "the schema".to_owned(),
+        (rows, false) => format!("{} and the schema", counted(rows, "row")),
+    }
+}
+
 /// What lies under the headline, a line each.
 pub fn details(report: &UndoReport) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     if report.state != UndoState::Refused {
+        lines.extend(report.schema.iter().map(schema_step));
         lines.extend(report.tables.iter().map(table));
         if report.transactions_left_out > 0 {
             lines
@@ -30,13 +40,32 @@ pub fn details(report: &UndoReport) -> Vec<String> {
         }
     }
     if report.conflict_count > 0 {
-        let fate = if report.state == UndoState::Refused { "" } else { ", skipped" };
-        lines.push(format!("{} in conflict{fate}:", counted(report.conflict_count, "row")));
+        let fate = match report.discard_count {
+            _ if report.state == UndoState::Refused => "",
+            0 => ", skipped",
+            all if all == report.conflict_count => ", whose kept values are DISCARDED",
+            _ => ", skipped or with kept values DISCARDED",
+        };
+        let noun = if report.blocking_count > 0 { "item" } else { "row" };
+        lines.push(format!("{} in conflict{fate}:", counted(report.conflict_count, noun)));
         lines.extend(report.conflicts.iter().map(conflict));
         let unlisted = report.conflict_count.saturating_sub(report.conflicts.len() as u64);
         lines.extend((unlisted > 0).then(|| format!("  … and {} more", grouped(unlisted))));
     }
     lines
+}
+
+fn schema_step(step: &SchemaStep) -> String {
+    let sign = match step.action {
+        SchemaAction::Drop => '-',
+        SchemaAction::Create => '+',
+        SchemaAction::Alter => '~',
+    };
+    format!(
+        "  {sign} {}{}",
+        step.object,
+        step.detail.as_ref().map(|detail| format!(" ({detail})")).unwrap_or_default()
+    )
 }
 
 fn table(table: &UndoTable) -> String {
@@ -59,5 +88,6 @@ fn conflict(conflict: &Conflict) -> String {
             by.map(|by| format!(" by {by}")).unwrap_or_default()
         )
     });
-    format!("  {} {}: {}{}", conflict.table, conflict.key, conflict.reason, writer.unwrap_or_default())
+    let place = format!("{} {}", conflict.table, conflict.key);
+    format!("  {}: {}{}", place.trim_end(), conflict.reason, writer.unwrap_or_default())
 }

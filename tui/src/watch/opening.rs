@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use recant_shared::api::{Database, NewSession, OpenedSession};
+use bytesize::ByteSize;
+use recant_shared::api::{Database, NewSession, OpenedSession, Saving};
 use recant_shared::problem::Problem;
 
 use super::environment::{self, Plan, Surroundings, Watched};
@@ -24,6 +25,12 @@ pub struct Target {
     /// Point exactly these variables at the gateway, and no others
     #[arg(long = "env", value_name = "NAME", value_delimiter = ',', value_parser = variable_name)]
     variables: Vec<String>,
+    /// Save at most this much before TRUNCATE, DROP or ALTER destroys it [default: 5GiB]
+    #[arg(long, value_name = "SIZE", env = "RECANT_SAVE_BUDGET")]
+    save_budget: Option<ByteSize>,
+    /// Let the agent destroy what cannot be saved first; that part cannot be undone
+    #[arg(long)]
+    unprotected: bool,
 }
 
 pub struct Opened {
@@ -43,7 +50,9 @@ impl Target {
         }
 
         let agent = self.agent.as_deref().unwrap_or(default_agent).to_owned();
-        let (remote, request) = (remote.clone(), NewSession { database: database.id, agent });
+        let budget = self.save_budget.map_or(Saving::default().budget, |size| size.0);
+        let saving = Saving { budget, unprotected: self.unprotected };
+        let (remote, request) = (remote.clone(), NewSession { database: database.id, agent, saving });
         let mut signals = Signals::catch()?;
         let gateway = signals.attend(Duration::MAX, GRACE, move || remote.open_session(&request))?;
         Ok(Opened { database, gateway, plan, signals })

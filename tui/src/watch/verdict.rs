@@ -36,7 +36,11 @@ pub fn fetch(
 
 pub fn tell(console: Console, summaries: &[Summary]) {
     for summary in summaries {
-        console.note(format!("Session {} sealed: {}.", summary.id.short(), sessions::headline(summary)));
+        console.note(format!(
+            "Session {} sealed: {}.",
+            summary.id.short(),
+            Shown::line(&sessions::headline(summary))
+        ));
         match summary.other_transactions {
             0 => {}
             1 => console.note("1 transaction by another writer was left out."),

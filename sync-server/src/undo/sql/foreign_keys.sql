@@ -1,5 +1,5 @@
 -- Postgres copies a key for each partition on either side; the original speaks for them all.
-SELECT conname AS label,
+SELECT oid::bigint, conname AS label,
     pg_temp.key_side(conrelid, conkey, confrelid, confkey) AS child,
     pg_temp.key_side(confrelid, confkey, confrelid, confkey) AS parent,
     ARRAY(SELECT pg_temp.operator_name(unnest(conpfeqop))) AS operators,

@@ -8,6 +8,8 @@ mod table;
 
 pub use table::Staged;
 
+use recant_shared::chunk::Value;
+
 use super::catalog::ForeignKey;
 use super::plan::Plan;
 
@@ -68,7 +70,7 @@ impl<'a> Sql<'a> {
         let is_rewritten = |table: &Staged| swapping.contains(&table.number) || table.reverts_identity();
         let alter =
             |table: &Staged, change: &String| format!("ALTER TABLE ONLY {} {change}", table.live.target);
-        let mut guards = vec!["SET LOCAL session_replication_role = replica".to_owned()];
+        let mut guards = Vec::new();
         for table in &self.tables {
             // A writer waiting on a row that is deleted and inserted again would miss it. And a
             // deferred unique check cannot see another transaction's uncommitted duplicate.
@@ -95,11 +97,30 @@ impl<'a> Sql<'a> {
     }
 }
 
-fn joined(parts: impl IntoIterator<Item = String>, separator: &str) -> String {
+pub fn joined(parts: impl IntoIterator<Item = String>, separator: &str) -> String {
     parts.into_iter().collect::<Vec<_>>().join(separator)
 }
 
 /// True when there are no conditions.
-fn all(conditions: impl IntoIterator<Item = String>) -> String {
+pub fn all(conditions: impl IntoIterator<Item = String>) -> String {
     Some(joined(conditions, " AND ")).filter(|all| !all.is_empty()).unwrap_or_else(|| "true".to_owned())
+}
+
+/// A value as the stream prints it. Equality would not do: some types lack it, and 1.0 = 1.00.
+pub fn printed(value: &str) -> String {
+    format!("(CASE WHEN num_nulls({value}) = 0 THEN concat({value}) END COLLATE \"C\")")
+}
+
+/// Appends a field of COPY's text format.
+pub fn encode_value(value: &Value, line: &mut String) {
+    let Some(text) = value else { return line.push_str("\\N") };
+    for c in text.chars() {
+        match c {
+            '\\' => line.push_str("\\\\"),
+            '\t' => line.push_str("\\t"),
+            '\n' => line.push_str("\\n"),
+            '\r' => line.push_str("\\r"),
+            _ => line.push(c),
+        }
+    }
 }

@@ -3,11 +3,11 @@
 use std::fmt::Write;
 
 use postgres_protocol::escape::escape_literal;
-use recant_shared::chunk::Value;
 
-use super::{Check, Statement, all, joined};
+use super::{Check, Statement, all, encode_value, joined, printed};
 use crate::undo::catalog::{Attribute, LiveTable};
-use crate::undo::plan::{Action, Step, TablePlan};
+use crate::undo::plan::{Action, Plan, Step, TablePlan};
+use crate::undo::staging::Staging;
 
 /// Beside a table's own columns in [`Staged::coming`] and [`Staged::going`].
 pub(super) const ROW_NUMBER: &str = "\"recant row\"";
@@ -38,21 +38,24 @@ impl<'a> Staged<'a> {
         })
     }
 
-    pub fn create(&self) -> String {
-        format!(
-            "CREATE TEMP TABLE {} (row_number bigint, action text{}, place tid)",
-            self.steps,
-            self.column_list(" text")
-        )
-    }
-
-    pub fn copy(&self) -> String {
-        format!("COPY {} (row_number, action{}) FROM STDIN", self.steps, self.column_list(""))
+    pub fn staging(self, plan: &'a Plan) -> Staging<'a> {
+        let (name, types, columns) = (self.steps.clone(), self.column_list(" text"), self.column_list(""));
+        let lines = plan.steps(self.number).map(move |steps| {
+            let mut lines = String::new();
+            steps?.iter().for_each(|step| self.encode(step, &mut lines));
+            Ok(lines)
+        });
+        Staging {
+            create: format!("CREATE TEMP TABLE {name} (row_number bigint, action text{types}, place tid)"),
+            copy: format!("COPY {name} (row_number, action{columns}) FROM STDIN"),
+            name,
+            lines: Box::new(lines),
+        }
     }
 
     /// Appends a line of COPY's text format.
-    pub fn encode(&self, step: &Step, line: &mut String) {
-        let _infallible = write!(line, "{}\t{}", step.row, action_name(step.action));
+    fn encode(&self, step: &Step, line: &mut String) {
+        let _infallible = write!(line, "{}\t{}", step.row, step.action.name());
         for (columns, values) in [(&self.was, &step.was), (&self.new, &step.new)] {
             for &column in columns {
                 line.push('\t');
@@ -348,30 +351,4 @@ FROM {} s LEFT JOIN ONLY {} t ON {} WHERE s.action <> 'restore' AND (t.ctid IS N
 
 fn reverts(column: usize) -> String {
     format!("(s.was_{column} IS DISTINCT FROM s.new_{column})")
-}
-
-/// A value as the stream prints it. Equality would not do: some types lack it, and 1.0 = 1.00.
-fn printed(value: &str) -> String {
-    format!("(CASE WHEN num_nulls({value}) = 0 THEN concat({value}) END COLLATE \"C\")")
-}
-
-fn action_name(action: Action) -> &'static str {
-    match action {
-        Action::Remove => "remove",
-        Action::Revert => "revert",
-        Action::Restore => "restore",
-    }
-}
-
-fn encode_value(value: &Value, line: &mut String) {
-    let Some(text) = value else { return line.push_str("\\N") };
-    for c in text.chars() {
-        match c {
-            '\\' => line.push_str("\\\\"),
-            '\t' => line.push_str("\\t"),
-            '\n' => line.push_str("\\n"),
-            '\r' => line.push_str("\\r"),
-            _ => line.push(c),
-        }
-    }
 }

@@ -9,7 +9,7 @@ SELECT info.*, t.oid::regclass::text AS target,
     ) AS attributes,
     ARRAY(
         SELECT json_build_object(
-            'label', (SELECT relname FROM pg_class WHERE oid = indexrelid),
+            'oid', indexrelid::bigint, 'label', (SELECT relname FROM pg_class WHERE oid = indexrelid),
             'predicate', pg_get_expr(indpred, indrelid), 'deferrable', NOT indimmediate,
             'is_exclusion', indisexclusion, 'nulls_collide', indnullsnotdistinct,
             'parts', ARRAY(
@@ -30,13 +30,13 @@ SELECT info.*, t.oid::regclass::text AS target,
     ) AS indexes,
     ARRAY(
         SELECT json_build_object(
-            'disable', format('DISABLE %s %I', kind, name),
+            'oid', oid::bigint, 'disable', format('DISABLE %s %I', kind, name),
             'enable', format('ENABLE %s %s %I', CASE mode WHEN 'A' THEN 'ALWAYS' ELSE 'REPLICA' END, kind, name))
         FROM (
-            SELECT 'TRIGGER', tgname, tgenabled FROM pg_trigger
+            SELECT oid, 'TRIGGER', tgname, tgenabled FROM pg_trigger
             WHERE tgrelid = t.oid AND tgname NOT IN ('recant_stamp', '_recant_row')
-            UNION ALL SELECT 'RULE', rulename, ev_enabled FROM pg_rewrite WHERE ev_class = t.oid
-        ) hooks (kind, name, mode)
+            UNION ALL SELECT oid, 'RULE', rulename, ev_enabled FROM pg_rewrite WHERE ev_class = t.oid
+        ) hooks (oid, kind, name, mode)
         WHERE mode IN ('A', 'R')
     ) AS insistent,
     ARRAY(SELECT relid::bigint FROM pg_partition_ancestors(t.oid)) AS partition_of

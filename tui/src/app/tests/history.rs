@@ -113,7 +113,7 @@ impl History {
     pub fn shop() -> Self {
         let mut history = Self::new();
         history.open(SessionId([0x1c; 8]), "migrate");
-        let gap = Gap::Truncate { table: TableName { schema: "public".into(), name: "carts".into() } };
+        let gap = Gap::Unreadable { table: TableName { schema: "public".into(), name: "carts".into() } };
         history.log(Event::GapFound { session: history.session, gap });
         history.seal();
 
@@ -216,6 +216,7 @@ impl History {
         }
         let connection = if pass.is_some() { 4100 } else { 5000 + xid.0 % 2 };
         self.log(Event::Transaction(Transaction {
+            schema: None,
             sessions: vec![self.session],
             xid,
             commit_lsn: Lsn(0),

@@ -18,6 +18,9 @@ fn plan() -> UndoReport {
         restored: 0,
     };
     UndoReport {
+        schema: vec![],
+        discard_count: 0,
+        blocking_count: 0,
         state: UndoState::Planned,
         session: MISMATCH,
         plan: Digest([9; 32]),

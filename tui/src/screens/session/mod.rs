@@ -153,6 +153,12 @@ impl Session {
             let gist = match (first, places.len()) {
                 (Some(statement), 1) => words::gist(&statement.sql),
                 (Some(statement), count) => format!("(1 of {count}) {}", words::gist(&statement.sql)),
+                (None, _)
+                    if let Some((_, change)) =
+                        transaction.schema.as_ref().and_then(|work| work.gravest()) =>
+                {
+                    change.to_string()
+                }
                 (None, _) => transaction
                     .tables
                     .iter()
@@ -279,6 +285,7 @@ impl Screen for Session {
                     }
                     self.arrange(Some((xid, true)));
                 }
+                _ if self.member()?.rows == 0 => return self.update(Command::Statements),
                 _ => return Some(Effect::Open(Route::Rows { session, member: self.member()?.clone() })),
             },
             Command::Toggle => return Some(self.toggle(&self.chosen())),
@@ -333,7 +340,10 @@ impl Screen for Session {
         };
         let (refused, why) = match command {
             Undo if why_no_undo(summary).is_some() => return why_no_undo(summary),
-            Undo => (self.detail.covered_rows() == 0, "No line has an [x], so there is nothing to undo."),
+            Undo => (
+                self.detail.covered_rows() == 0 && !self.detail.covers_any_ddl(),
+                "No line has an [x], so there is nothing to undo.",
+            ),
             DiscardRejected => (summary.rejected == 0, "The server has rejected nothing here."),
             Open | Toggle | ToggleWriter | ToggleConnection | Mark | MarkAll | Statements
                 if self.item().is_none() =>
@@ -347,7 +357,10 @@ impl Screen for Session {
                 (true, "Open these and pick one transaction.")
             }
             ToggleConnection => (member?.connection.is_none(), "Its connection is not known."),
-            Statements => (member?.writer != Writer::Agent, "Only the agent's statements are recorded."),
+            Statements => (
+                member?.writer != Writer::Agent && !member?.is_ddl,
+                "Only the agent's statements are recorded.",
+            ),
             Expect => (self.side_effect().is_none(), "There is no side effect in view."),
             _ => return None,
         };
@@ -370,9 +383,13 @@ impl Screen for Session {
             }
             // After an undo, only the server can count what is left.
             Command::Undo if self.detail.summary.undone == Undone::No => {
-                format!("undo {}", counted(self.detail.covered_rows(), "row"))
+                match (self.detail.covered_rows(), self.detail.covers_any_ddl()) {
+                    (0, true) => "undo schema".to_owned(),
+                    (rows, true) => format!("undo schema, {}", counted(rows, "row")),
+                    (rows, false) => format!("undo {}", counted(rows, "row")),
+                }
             }
-            Command::Open if self.member().is_some() => "rows".to_owned(),
+            Command::Open if self.member().is_some_and(|member| member.rows > 0) => "rows".to_owned(),
             _ => return None,
         })
     }

@@ -9,7 +9,7 @@ use super::{Glimpse, Item, Session};
 use crate::screens::grid::Grid;
 use crate::screens::padded;
 use crate::screens::rows::table_line;
-use crate::sessions::words;
+use crate::sessions::{schema, words};
 use crate::store::{Cached, Member, State};
 use crate::ui::{ALARM, PLAIN, QUIET, Row, STRONG, Size, line, rule, wrapped};
 
@@ -103,7 +103,7 @@ impl Session {
         let (item, selected) = (&self.items[index], index == self.cursor.index);
         let (members, first) = (self.members(item), self.first(item));
         let rows = members.clone().map(|member| member.rows).sum();
-        let covered = item.members().iter().map(|&index| self.detail.covered[index]).sum();
+        let (covered, whole) = self.detail.share(item.members());
         let mark = if members.clone().all(|member| self.marked.contains(&member.xid)) { "*" } else { "" };
         let (flag, style) = match (first.writer, first.verdict) {
             (Writer::Agent, Verdict::Mismatch) => ("! ", ALARM),
@@ -123,7 +123,7 @@ impl Session {
             Item::Run(run) => format!("{} (Enter to open)", counted(run.len() as u64, "transaction")),
         };
         Row::item(width, selected)
-            .cell(&format!("{}{mark}", words::checkbox(covered, rows)), 6, PLAIN)
+            .cell(&format!("{}{mark}", words::checkbox(covered, whole)), 6, PLAIN)
             .cell(&words::time(first.committed_at, zone, "%H:%M:%S"), 10, PLAIN)
             .cell(&words::writer(members), 15, PLAIN)
             .right(&told, digits, PLAIN)
@@ -142,8 +142,20 @@ impl Session {
     ) -> Vec<Line<'static>> {
         let mut lines = vec![line(&words::origin(member), width, QUIET)];
         let (tables, detail) = (&glimpse.transaction.tables, &self.detail);
+        let changes = glimpse.transaction.schema.as_deref().map(schema::lines).unwrap_or_default();
+        let room = if tables.is_empty() { height.saturating_sub(1) } else { TABLES_SHOWN }.max(2);
+        let shown = if changes.len() > room { room - 1 } else { room };
+        lines.extend(changes.iter().take(shown).map(|change| line(change, width, STRONG)));
+        lines.extend(
+            (changes.len() > shown)
+                .then(|| line(&format!("and {} more (v)", changes.len() - shown), width, QUIET)),
+        );
         let Some(focus) = tables.get(glimpse.table) else {
-            lines.push(line("The agent was told of rows, yet Postgres changed none.", width, ALARM));
+            let is_false = member.told.is_some_and(|told| told > 0);
+            lines.extend(
+                is_false
+                    .then(|| line("The agent was told of rows, yet Postgres changed none.", width, ALARM)),
+            );
             return lines;
         };
         let others = tables.iter().filter(|table| !std::ptr::eq(*table, focus)).take(TABLES_SHOWN - 1);

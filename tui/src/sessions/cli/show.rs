@@ -14,7 +14,7 @@ use serde::{Serialize, Serializer};
 
 use super::carried;
 use crate::context::Context;
-use crate::sessions::{Detail, Statements, words};
+use crate::sessions::{Detail, Statements, schema, words};
 use crate::store::{self, Review, Standing, Store, Summary};
 
 const STATEMENTS_LISTED: usize = 5;
@@ -88,7 +88,8 @@ fn write_text(out: &mut dyn Write, store: &Store, detail: &Detail, all: bool) ->
     for run in runs.iter().flat_map(|run| run.chunks(if all { 1 } else { usize::MAX })) {
         let (members, first) = (run.iter().map(|&index| &detail.members[index]), &detail.members[run[0]]);
         let rows = members.clone().map(|member| member.rows).sum();
-        let undo = words::checkbox(run.iter().map(|&index| detail.covered[index]).sum(), rows);
+        let (covered, whole) = detail.share(run);
+        let undo = words::checkbox(covered, whole);
         let (time, writer) = (words::time(first.committed_at, &zone, "%H:%M:%S"), words::writer(members));
         if run.len() > 1 {
             let start = columns(undo, "", &time, &writer, "", &grouped(rows));
@@ -107,13 +108,15 @@ fn write_text(out: &mut dyn Write, store: &Store, detail: &Detail, all: bool) ->
         if unlisted > 0 {
             line(format!("        … {} not shown", counted(unlisted as u64, "statement")))?;
         }
+        report.schema.iter().try_for_each(|change| line(format!("        {change}")))?;
         for table in &report.tables {
             let exception = if table.left_out && !report.left_out { " (left out)" } else { "" };
             line(format!("        {}: {}{exception}", table.name, table.in_words))?;
         }
     }
     line(String::new())?;
-    line(format!("An undo covers {}.", counted(detail.covered_rows(), "row change")))
+    let schema = if detail.covers_any_ddl() { " and the schema changes" } else { "" };
+    line(format!("An undo covers {}{schema}.", counted(detail.covered_rows(), "row change")))
 }
 
 #[derive(Serialize)]
@@ -207,6 +210,8 @@ struct TransactionReport<'a> {
     /// Expired, or not fetched yet.
     statements_unavailable: usize,
     tables: Vec<TableReport>,
+    /// Its schema changes, in words.
+    schema: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -261,6 +266,7 @@ impl<'a> TransactionReport<'a> {
             statements_unavailable: places.len() - statements.len(),
             statements,
             tables: tables.collect(),
+            schema: transaction.schema.as_deref().map(schema::lines).unwrap_or_default(),
         })
     }
 }

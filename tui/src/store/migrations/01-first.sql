@@ -117,6 +117,17 @@ CREATE TABLE members (
     rows         INTEGER NOT NULL,
     told         INTEGER,
     verdict      TEXT NOT NULL,
+    is_ddl       INTEGER NOT NULL,
+    PRIMARY KEY (session, position)
+) STRICT, WITHOUT ROWID;
+
+-- The agent's transactions that changed the schema or emptied a table.
+CREATE TABLE schema_changes (
+    session  BLOB,
+    position INTEGER,
+    changes  INTEGER NOT NULL,
+    rank     INTEGER NOT NULL,
+    gravest  TEXT NOT NULL,
     PRIMARY KEY (session, position)
 ) STRICT, WITHOUT ROWID;
 

@@ -1,0 +1,158 @@
+//! The statements that create each object, from `pg_dump`.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use libpgdump::{Entry, ObjectType, Section};
+use recant_shared::conninfo::{ConnInfo, SslMode};
+use recant_shared::problem::{Code, Problem};
+use recant_shared::session::ObjectId;
+use serde::{Deserialize, Serialize};
+use tokio::process::Command;
+use tokio::task::block_in_place;
+
+use super::Catalog;
+use crate::error::{Error, Result};
+use crate::watched::Connection;
+
+/// Where OpenSSL finds the system's roots on most systems. libpq knows of them only from 16.
+const SYSTEM_ROOTS: &str = "/etc/ssl/certs/ca-certificates.crt";
+
+/// In an order that Postgres accepts.
+pub type Definitions = Vec<Definition>;
+
+/// One object may take several.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Definition {
+    pub object: ObjectId,
+    /// The one that makes the object itself.
+    pub is_main: bool,
+    pub stage: Stage,
+    pub sql: String,
+    pub tablespace: Option<String>,
+    pub access_method: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stage {
+    BeforeRows,
+    Index,
+    AttachTable,
+    AttachIndex,
+    AfterRows,
+}
+
+/// Only a `pg_dump` of the server's own major version writes SQL that is sure to run on it.
+pub async fn dumper_for(connection: &Connection) -> Result<PathBuf> {
+    let major = "SELECT (current_setting('server_version_num')::int / 10000)::text";
+    let major = connection.text(major, &[]).await?.unwrap_or_default().parse().map_err(Error::internal)?;
+    block_in_place(|| recant_cluster::pg_dump(major))
+        .map_err(|missing| Error::new(Code::DatabaseNotReady, missing.to_string()))
+}
+
+/// Dumps the schema as the transaction open on `connection` sees it, which `catalog` describes.
+pub(super) async fn dump(
+    connection: &Connection,
+    login: &ConnInfo,
+    catalog: &Catalog,
+) -> Result<Definitions> {
+    // Owners, grants and comments are in the catalog already, in a form that can be compared.
+    let mut command = Command::new(dumper_for(connection).await?);
+    command.args(["--format=custom", "--compress=0", "--schema-only", "--encoding=UTF8", "--no-password"]);
+    command.args([
+        "--no-acl",
+        "--no-comments",
+        "--no-subscriptions",
+        "--exclude-schema=recant",
+        "--lock-wait-timeout=5s",
+    ]);
+    let snapshot = connection.text("SELECT pg_export_snapshot()", &[]).await?;
+    command.args(snapshot.map(|snapshot| format!("--snapshot={snapshot}")));
+    let unreadable = "SELECT format('--exclude-table=\"%s\".\"%s\"', replace(nspname, '\"', '\"\"'), replace(relname, '\"', '\"\"'))
+        FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE relkind IN ('r', 'p') AND c.oid >= 16384 AND relpersistence <> 't'
+            AND NOT (has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE'))";
+    for row in connection.query(unreadable, &[]).await? {
+        command.arg(row.try_get::<_, &str>(0)?);
+    }
+    log_in(&mut command, login);
+
+    let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await?;
+    if !output.status.success() {
+        let said = String::from_utf8_lossy(&output.stderr);
+        let cause = said.lines().find(|line| line.contains("error")).unwrap_or("pg_dump failed");
+        return Err(Problem::new(Code::DatabaseFailed, format!("{}.", cause.trim_end_matches('.'))).into());
+    }
+    let archive =
+        libpgdump::format::custom::read_metadata(&mut output.stdout.as_slice()).map_err(Error::internal)?;
+    Ok(definitions(&archive.entries, catalog))
+}
+
+/// By the environment, which other users cannot read as they can a command line.
+fn log_in(command: &mut Command, login: &ConnInfo) {
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PG")) {
+        command.env_remove(name);
+    }
+    let verifies = matches!(login.ssl_mode, SslMode::VerifyCa | SslMode::VerifyFull);
+    let options =
+        format!("{} -c standard_conforming_strings=on", login.options.as_deref().unwrap_or_default());
+    command
+        .env("PGHOST", &login.host)
+        .env("PGPORT", login.port.to_string())
+        .env("PGDATABASE", &login.database)
+        .env("PGUSER", &login.user)
+        .env("PGSSLMODE", login.ssl_mode.as_str())
+        .env("PGCHANNELBINDING", if login.require_channel_binding { "require" } else { "prefer" })
+        .env("PGOPTIONS", options)
+        .env("PGAPPNAME", "recant")
+        .env("PGCONNECT_TIMEOUT", "10")
+        .env("LC_MESSAGES", "C")
+        .envs(login.password.iter().map(|password| ("PGPASSWORD", password)))
+        .envs(
+            login
+                .ssl_root_cert
+                .as_deref()
+                .or(verifies.then_some(SYSTEM_ROOTS))
+                .map(|file| ("PGSSLROOTCERT", file)),
+        );
+}
+
+fn definitions(entries: &[Entry], catalog: &Catalog) -> Definitions {
+    let by_number: HashMap<i32, &Entry> = entries.iter().map(|entry| (entry.dump_id, entry)).collect();
+    let hosts: HashMap<ObjectId, ObjectId> = catalog
+        .objects
+        .values()
+        .flat_map(|object| object.aliases.iter().map(|&alias| (alias, object.id)))
+        .collect();
+    let own_id = |entry: &Entry| {
+        Some(ObjectId { class: entry.table_oid.parse().ok()?, oid: entry.oid.parse().ok()? })
+            .filter(|id| id.class != 0)
+    };
+    // An entry such as TABLE ATTACH has no id. It depends on its object, and bears the same name.
+    let subject = |entry: &Entry| {
+        let needed = || entry.dependencies.iter().filter_map(|number| by_number.get(number).copied());
+        let namesake =
+            needed().find(|other| (&other.tag, &other.namespace) == (&entry.tag, &entry.namespace));
+        own_id(namesake.or(needed().next())?)
+    };
+    let definition = |entry: &Entry| {
+        let id = own_id(entry).or_else(|| subject(entry))?;
+        let object = catalog.get(hosts.get(&id).copied().unwrap_or(id))?.id;
+        Some(Definition {
+            object,
+            is_main: own_id(entry) == Some(object) && entry.desc != ObjectType::ShellType,
+            stage: match entry.desc {
+                ObjectType::Index | ObjectType::Constraint => Stage::Index,
+                ObjectType::TableAttach => Stage::AttachTable,
+                ObjectType::IndexAttach => Stage::AttachIndex,
+                _ if entry.section == Section::PostData => Stage::AfterRows,
+                _ => Stage::BeforeRows,
+            },
+            sql: entry.defn.clone().filter(|sql| !sql.trim().is_empty())?,
+            tablespace: entry.tablespace.clone(),
+            access_method: entry.tableam.clone().filter(|method| !method.is_empty()),
+        })
+    };
+    entries.iter().filter_map(definition).collect()
+}

@@ -1,0 +1,41 @@
+-- Runs each statement, unless its object has gone with another. One that other objects still stand
+-- in the way of is tried again after them. Nothing is dropped with CASCADE.
+CREATE OR REPLACE FUNCTION pg_temp.drop_all(classes oid[], objects oid[], statements text[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    waiting int[] := ARRAY(SELECT generate_subscripts(statements, 1));
+    blocked int[];
+    number int;
+    cause text;
+BEGIN
+    WHILE waiting <> '{}' LOOP
+        blocked := '{}';
+        FOREACH number IN ARRAY waiting LOOP
+            CONTINUE WHEN (pg_identify_object(classes[number], objects[number], 0)).identity IS NULL;
+            BEGIN
+                EXECUTE statements[number];
+            EXCEPTION WHEN dependent_objects_still_exist OR invalid_table_definition OR object_not_in_prerequisite_state THEN
+                blocked := blocked || number;
+                cause := SQLERRM;
+            END;
+        END LOOP;
+        IF blocked = waiting THEN
+            RAISE '%', cause;
+        END IF;
+        waiting := blocked;
+    END LOOP;
+END $$;
+
+-- Alters an object by whatever name it has at this point.
+CREATE OR REPLACE FUNCTION pg_temp.alter_object(keyword text, class oid, object oid, change text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('ALTER %s %s %s', keyword, (pg_identify_object(class, object, 0)).identity, change);
+END $$;
+
+-- Moves a sequence on to a position, unless it is there already or past it.
+CREATE OR REPLACE FUNCTION pg_temp.advance(target regclass, value bigint, is_drawn boolean) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format(
+        'SELECT setval($1, $2, $3) FROM %s, pg_sequence WHERE seqrelid = $1 AND $2 BETWEEN seqmin AND seqmax '
+        'AND (sign(seqincrement::numeric) * last_value, is_called) < (sign(seqincrement::numeric) * $2, $3)', target)
+    USING target, value, is_drawn;
+END $$;

@@ -1,0 +1,166 @@
+-- The event triggers. They save what a command may destroy, say who changed which objects, and keep
+-- every table covered. Only an agent's command is ever made to fail.
+
+CREATE FUNCTION recant.is_following() RETURNS boolean LANGUAGE sql AS $$
+    SELECT current_setting('recant.busy', true) IS DISTINCT FROM 'on' AND EXISTS (SELECT FROM recant.terms())
+$$;
+
+-- It keeps the caller's search path in order to read it, so every name here is qualified.
+CREATE FUNCTION recant.on_start() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER AS $$
+BEGIN
+    PERFORM recant.before_command(TG_TAG, pg_catalog.current_setting('search_path'));
+END $$;
+
+CREATE FUNCTION recant.guard_own_schema(statements text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF (SELECT writer <> 'other' FROM recant.terms()) AND (
+        statements ~* '\m(drop|alter)\s+(schema\M[^;]*\mrecant\M|(function|routine|materialized)\M[^;]*\mrecant"?\.)'
+        OR recant.words(substring(statements FROM '(?i)\mdrop\s+owned\M[^;]*'))
+            && ARRAY[lower(current_user), 'current_user', 'current_role', 'session_user']
+    ) THEN
+        RAISE 'Recant refused this, as it would remove the schema recant, which records this session' USING
+            ERRCODE = 'insufficient_privilege', HINT = 'Leave that schema out.';
+    END IF;
+END $$;
+
+CREATE FUNCTION recant.before_command(command text, path text) RETURNS void LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    statements text;
+BEGIN
+    -- DROP INDEX CONCURRENTLY fails in a transaction that has written anything.
+    IF command !~ '^(DROP|ALTER) ' OR command ~ 'INDEX' OR NOT recant.is_following() THEN
+        RETURN;
+    END IF;
+    statements := recant.statements();
+    PERFORM recant.guard_own_schema(statements);
+    BEGIN
+        PERFORM set_config('recant.unsaved',
+            recant.save_all(ARRAY(SELECT recant.at_risk(statements, path || ' ' || session_user)))::text, true);
+    EXCEPTION WHEN OTHERS THEN
+        RAISE WARNING 'Recant could not prepare for this schema change: %', SQLERRM USING HINT = 'Run recant doctor.';
+    END;
+END $$;
+
+CREATE FUNCTION recant.require_saved(relation oid, label text) RETURNS void LANGUAGE sql AS $$
+    SELECT recant.forfeit(relation, label, coalesce(
+        nullif(current_setting('recant.unsaved', true), '')::jsonb ->> relation::text,
+        'the statement does not name it plainly, so drop or alter it by name first'), false)
+    WHERE NOT recant.is_saved(relation)
+$$;
+
+CREATE FUNCTION recant.on_rewrite() RETURNS event_trigger LANGUAGE plpgsql
+SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    target regclass := pg_event_trigger_table_rewrite_oid();
+    statements text;
+BEGIN
+    -- Reason 4 is a column's change of type.
+    IF pg_event_trigger_table_rewrite_reason() & 4 = 0 OR NOT recant.is_following()
+        OR (SELECT relpersistence = 't' FROM pg_class WHERE oid = target) THEN
+        RETURN;
+    END IF;
+    PERFORM recant.require_saved(target, target::text);
+    statements := recant.statements();
+    PERFORM recant.note_retyping(target, statements, ARRAY(
+        SELECT attnum FROM pg_attribute WHERE attrelid = target AND attnum > 0 AND recant.is_own(xmin)));
+EXCEPTION WHEN OTHERS THEN
+    IF recant.is_bound() THEN
+        RAISE;
+    END IF;
+    RAISE WARNING 'Recant could not follow this schema change: %', SQLERRM USING HINT = 'Run recant doctor.';
+END $$;
+
+CREATE FUNCTION recant.on_drop() RETURNS event_trigger LANGUAGE plpgsql
+SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+BEGIN
+    IF NOT recant.is_following() THEN
+        RETURN;
+    END IF;
+    PERFORM recant.require_saved(objid, quote_ident(address_names[1]) || '.' || quote_ident(address_names[2]))
+    FROM pg_event_trigger_dropped_objects() WHERE object_type IN ('table', 'table column') AND NOT is_temporary;
+    PERFORM recant.report(json_agg(json_build_object(
+        'verb', 'dropped', 'class', classid::bigint, 'oid', objid::bigint, 'kind', object_type, 'name', object_identity,
+        'is_listed', original OR object_type IN ('table', 'table column'))),
+        coalesce(array_agg(objid) FILTER (WHERE object_type = 'table column'), '{}'), false, true)
+    FROM pg_event_trigger_dropped_objects()
+    WHERE NOT is_temporary AND object_type <> 'toast table' AND object_identity !~ '\mpg_temp(_\d+)?\.'
+    HAVING count(*) > 0;
+    -- The stamp remembers its table's replica identity, so losing it changes the table.
+    PERFORM recant.report(json_agg(json_build_object(
+        'verb', 'changed', 'class', 'pg_class'::regclass::bigint, 'oid', oid::bigint, 'kind', 'table', 'name', relname, 'is_listed', false)), '{}', false, true)
+    FROM pg_event_trigger_dropped_objects() JOIN pg_class ON oid = to_regclass(quote_ident(address_names[1]) || '.' || quote_ident(address_names[2]))
+    WHERE object_type = 'trigger' AND original AND address_names[3] = 'recant_stamp'
+    HAVING count(*) > 0;
+EXCEPTION WHEN OTHERS THEN
+    IF recant.is_bound() THEN
+        RAISE;
+    END IF;
+    RAISE WARNING 'Recant could not follow this schema change: %', SQLERRM USING HINT = 'Run recant doctor.';
+END $$;
+
+-- Postgres does not say what a GRANT or a REVOKE was about, but the rows that it wrote show.
+CREATE FUNCTION recant.regranted() RETURNS TABLE (class oid, object oid) LANGUAGE sql AS $$
+    SELECT tableoid, oid FROM pg_class WHERE relacl IS NOT NULL AND recant.is_own(xmin)
+    UNION SELECT 'pg_class'::regclass, attrelid FROM pg_attribute WHERE attrelid >= 16384 AND attnum > 0 AND recant.is_own(xmin)
+        AND (attacl IS NOT NULL OR current_query() ~* '\mrevoke\M[^;]*\(')
+    UNION SELECT tableoid, oid FROM pg_proc WHERE proacl IS NOT NULL AND recant.is_own(xmin)
+    UNION SELECT tableoid, oid FROM pg_type WHERE typacl IS NOT NULL AND recant.is_own(xmin)
+    UNION SELECT tableoid, oid FROM pg_namespace WHERE nspacl IS NOT NULL AND recant.is_own(xmin)
+    UNION SELECT tableoid, oid FROM pg_foreign_server WHERE srvacl IS NOT NULL AND recant.is_own(xmin)
+    UNION SELECT tableoid, oid FROM pg_foreign_data_wrapper WHERE fdwacl IS NOT NULL AND recant.is_own(xmin)
+$$;
+
+CREATE FUNCTION recant.on_end() RETURNS event_trigger LANGUAGE plpgsql
+SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = '2s' SET jit = off AS $$
+DECLARE
+    objects json;
+    tables oid[];
+BEGIN
+    IF current_setting('recant.busy', true) = 'on' THEN
+        RETURN;
+    END IF;
+    tables := ARRAY(SELECT recant.family(ARRAY(
+        SELECT objid FROM pg_event_trigger_ddl_commands()
+        WHERE classid = 'pg_class'::regclass AND schema_name <> 'pg_temp' AND object_type ~ 'table')));
+    IF TG_TAG ~ 'PUBLICATION|DROP (TRIGGER|OWNED)|ALTER (TRIGGER|SCHEMA)' THEN
+        tables := 0::oid || ARRAY(SELECT oid FROM pg_class WHERE relkind IN ('r', 'p', 'f') AND oid >= 16384);
+    END IF;
+    IF NOT recant.is_following() THEN
+        PERFORM recant.cover_all(tables, false);
+        RETURN;
+    END IF;
+    IF TG_TAG = 'REFRESH MATERIALIZED VIEW' AND recant.tag() = '' THEN
+        RETURN;
+    END IF;
+
+    objects := (SELECT json_agg(listed) FROM (
+        SELECT CASE
+                WHEN command_tag ~ '^(CREATE|SELECT INTO|IMPORT)' THEN 'created'
+                WHEN command_tag = 'COMMENT' THEN 'commented'
+                WHEN command_tag ~ '^REFRESH' THEN 'refreshed'
+                ELSE 'changed' END AS verb,
+            classid::bigint AS class, objid::bigint AS oid, object_type AS kind, object_identity AS name,
+            NOT in_extension AND (command_tag = TG_TAG OR TG_TAG = 'CREATE SCHEMA') AS is_listed
+        FROM pg_event_trigger_ddl_commands()
+        WHERE objid IS NOT NULL AND object_identity !~ '\mpg_temp(_\d+)?\.'
+        UNION ALL
+        SELECT 'regranted', class::bigint, object::bigint, type, identity, true
+        FROM recant.regranted(), pg_identify_object(class, object, 0)
+        WHERE TG_TAG IN ('GRANT', 'REVOKE', 'DROP OWNED') AND identity !~ '^(pg_temp|recant\.)'
+        UNION ALL
+        SELECT 'changed', 'pg_default_acl'::regclass::bigint, 0, 'default', 'privileges', true
+        WHERE TG_TAG = 'ALTER DEFAULT PRIVILEGES'
+    ) listed);
+    IF objects IS NOT NULL OR tables <> '{}' THEN
+        PERFORM recant.report(coalesce(objects, '[]'), tables, false, true);
+    END IF;
+    -- A table that is younger than every open session has no rows that one could need.
+    PERFORM recant.give_receipt(objid, 0) FROM pg_event_trigger_ddl_commands()
+    WHERE object_type = 'table' AND command_tag ~ '^(CREATE|SELECT INTO)' AND schema_name <> 'pg_temp';
+EXCEPTION WHEN OTHERS THEN
+    IF recant.is_bound() THEN
+        RAISE;
+    END IF;
+    RAISE WARNING 'Recant could not follow this schema change: %', SQLERRM USING HINT = 'Run recant doctor.';
+END $$;
