@@ -169,7 +169,8 @@ impl Plan {
     }
 
     pub fn steps(&self, table: usize) -> impl Iterator<Item = io::Result<Vec<Step>>> + Send {
-        self.steps.batches(table).map(|batch| {
+        let runs = table * RUNS..(table + 1) * RUNS;
+        runs.flat_map(|run| self.steps.batches(run)).map(|batch| {
             let mut steps = batch?;
             steps.retain(|step| !self.withdrawn.contains(&step.row));
             Ok(steps)
@@ -202,7 +203,8 @@ impl Plan {
     ) -> io::Result<()> {
         self.tables[table].counts[action as usize] += 1;
         self.tables[table].planned[action as usize] = true;
-        self.steps.push(table, &Step { row: self.rows_numbered, action, was, new, changes })
+        let run = table * RUNS + changes.first().map_or(0, run_of);
+        self.steps.push(run, &Step { row: self.rows_numbered, action, was, new, changes })
     }
 
     fn conflict(&mut self, table: usize, values: &[Value], obstacle: Obstacle, changes: Vec<ChangeId>) {
@@ -314,6 +316,16 @@ impl TablePlan {
             shown.map(|(_, (column, value))| format!("{}={}", column.name, start(value))).collect();
         Shown::line(&pairs.join(", ")).fit(KEY_COLUMNS_SHOWN).into()
     }
+}
+
+/// How many lists each table's steps are spread over.
+const RUNS: usize = 128;
+
+/// Lineages come in no order, and writing them so would visit the table's pages at random. Rows that
+/// were changed one after another tend to lie together, so they are staged together.
+fn run_of(&(xid, change): &ChangeId) -> usize {
+    const RUN_ROWS: u64 = 8192;
+    ((u64::from(xid.0) + change) / RUN_ROWS) as usize % RUNS
 }
 
 fn clash_reason(kind: &ClashKind, shape: &Shape) -> String {
