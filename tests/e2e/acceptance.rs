@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{env, fs};
 
 use recant_cluster::Programs;
-use recant_tests::{Running, World, binary, skip};
+use recant_tests::{Database, Running, World, binary, skip};
 
 fn shared() -> Option<PathBuf> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared");
@@ -18,10 +18,9 @@ fn shared() -> Option<PathBuf> {
     None
 }
 
-fn cases(shared: &Path, with_ddl: bool) -> Vec<PathBuf> {
-    let entries = fs::read_dir(shared.join("undo-cases")).unwrap().map(|entry| entry.unwrap());
-    let wanted = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with("ddl-") == with_ddl);
-    let mut cases: Vec<_> = wanted.map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
+fn cases(shared: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(shared.join("undo-cases")).unwrap().map(|entry| entry.unwrap().path());
+    let mut cases: Vec<_> = entries.filter(|path| path.is_dir()).collect();
     cases.sort();
     assert!(!cases.is_empty());
     cases
@@ -39,9 +38,9 @@ fn check(shared: &Path, script: &str, arguments: &[PathBuf]) {
 }
 
 #[test]
-fn every_undo_case_without_ddl_is_undone_exactly() {
+fn every_undo_case_is_undone_exactly() {
     if let Some(shared) = shared() {
-        check(&shared, "undo_cases.py", &cases(&shared, false));
+        check(&shared, "undo_cases.py", &cases(&shared));
     }
 }
 
@@ -52,21 +51,35 @@ fn pagila_is_undone_beside_a_running_application() {
     }
 }
 
+/// With no event triggers, so DDL is saved by the gateway, and a dropped publication cannot be mended.
 #[test]
-fn every_undo_case_with_ddl_is_incomplete_and_refused() {
+fn the_undo_cases_are_undone_exactly_by_a_table_owner() {
     let Some(shared) = shared() else { return };
     let World { recant, postgres } = &World::start();
-    for case in cases(&shared, true) {
-        let name = case.file_name().unwrap().to_str().unwrap();
+    postgres.database("postgres").create_role("owner");
+    postgres
+        .database("postgres")
+        .run("ALTER ROLE owner REPLICATION; GRANT SET ON PARAMETER session_replication_role TO owner");
+    for (number, case) in cases(&shared).iter().enumerate() {
+        println!("case: {}", case.display());
         let script = |file| fs::read_to_string(case.join(file)).unwrap();
-        let database = postgres.create(name, "");
-        database.start_script(&script("setup.sql")).finish().succeeds();
+        let run = |database: &Database, file| drop(database.start_script(&script(file)).finish().succeeds());
+        let [database, twin] = ["case", "twin"].map(|name| {
+            let name = format!("{name}{number}");
+            postgres.create(&name, &format!("ALTER DATABASE {name} OWNER TO owner")).as_role("owner")
+        });
+        [&database, &twin].into_iter().for_each(|database| run(database, "setup.sql"));
         recant.add(&database);
-        let session = recant.watch(&database, &script("agent.sql"));
-        assert!(session.state == "sealed" && !session.complete, "{name}: {session:?}");
-        assert_ne!(session.verdict, "matches", "{name}");
-        let before = database.rows();
-        recant.undo_with(&session.id, &["--yes", "--accept-gaps", "--skip-conflicts"]).refused("incomplete");
-        assert_eq!(database.rows(), before, "{name}");
+        let session = recant.open(&database);
+        run(&database.at(&session.url), "agent.sql");
+        [&database, &twin].into_iter().for_each(|database| run(database, "other.sql"));
+        let undo = recant.undo(&session.stop().id);
+        if script("agent.sql").contains("DROP PUBLICATION") {
+            undo.refused("incomplete");
+            continue;
+        }
+        undo.applied();
+        recant.remove(&database);
+        assert_eq!((database.rows(), database.schema()), (twin.rows(), twin.schema()));
     }
 }

@@ -24,7 +24,8 @@ struct Server {
     wal_level: String,
     free_slots: i64,
     wal_is_bounded: bool,
-    is_superuser: bool,
+    #[serde(default)]
+    may_have_event_triggers: bool,
     may_create: bool,
     has_event_triggers: bool,
     has_publication: bool,
@@ -37,7 +38,6 @@ const SERVER: &str = "
         pg_is_in_recovery() AS is_standby, current_setting('wal_level') AS wal_level,
         current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots) AS free_slots,
         current_setting('max_slot_wal_keep_size') <> '-1' AS wal_is_bounded,
-        current_setting('is_superuser')::boolean AS is_superuser,
         has_database_privilege(current_database(), 'CREATE')
             AND has_database_privilege(current_database(), 'TEMP') AS may_create,
         EXISTS (SELECT FROM pg_event_trigger WHERE evtname = 'recant_ddl' AND evtenabled = 'A') AS has_event_triggers,
@@ -82,7 +82,8 @@ pub async fn inspect(
     if agent != setup {
         require_same_database(&connection, agent).await?;
     }
-    let server: Server = connection.row(SERVER, &[]).await?;
+    let may_have_event_triggers = try_event_trigger(&connection).await?;
+    let server = Server { may_have_event_triggers, ..connection.row(SERVER, &[]).await? };
     let tables = format!(
         "SELECT relation::regclass::text AS name, coverage, relowner::regrole::text AS owner, quote_ident(schema) AS schema,
              has_schema_privilege(schema, 'USAGE') AS may_use_schema,
@@ -165,6 +166,16 @@ async fn require_same_database(setup: &Connection, agent: &ConnInfo) -> Result<(
         .into());
     }
     Ok(())
+}
+
+/// Some hosts allow them to a role that is no superuser.
+async fn try_event_trigger(connection: &Connection) -> Result<bool> {
+    let probe =
+        "BEGIN; CREATE FUNCTION pg_temp.probe() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN END';
+                 CREATE EVENT TRIGGER recant_probe ON sql_drop EXECUTE FUNCTION pg_temp.probe()";
+    let allowed = connection.run(probe).await.is_ok();
+    connection.run("ROLLBACK").await?;
+    Ok(allowed)
 }
 
 fn check_server(server: &Server, findings: &mut Findings) {
@@ -261,7 +272,13 @@ fn check_install(server: &Server, installed: Installed, added: Option<DatabaseId
             format!("End that session. If the server is gone for good:\nSELECT pg_drop_replication_slot('{slot}');"),
         );
     }
-    if !(server.has_event_triggers || server.is_superuser && !is_ours) {
+    if !(server.has_event_triggers || server.may_have_event_triggers && !is_ours) {
+        findings.add(
+            Severity::Warning,
+            "This role may not create event triggers. Rows and TRUNCATE are covered for every writer, and DDL when an \
+             agent sends it through the gateway. DDL inside a function, or by another writer, is not saved or undone.",
+            "",
+        );
         findings.add(
             Severity::Warning,
             "Without event triggers Recant cannot step aside when the schema changes. Publishing a column list of a \

@@ -1,6 +1,7 @@
 //! On random schemas and random interleavings, an undo is exact, or is refused with nothing changed.
 
 pub mod dice;
+mod migration;
 mod round;
 mod schema;
 mod statements;
@@ -39,6 +40,17 @@ fn writers_on_the_same_values_get_an_exact_undo_or_none() {
     assert_share(&endings, "refused", 10, |ending| matches!(ending, Ending::Conflict));
 }
 
+#[test]
+fn a_migration_by_itself_is_always_undone() {
+    for_seeds(300..305, |world, seed| vec![migration::play(world, seed, false)]);
+}
+
+#[test]
+fn a_migration_beside_another_writer_gets_an_exact_undo_or_none() {
+    let endings = for_seeds(400..412, |world, seed| vec![migration::play(world, seed, true)]);
+    assert_share(&endings, "applied", 4, |ending| matches!(ending, Ending::Applied));
+}
+
 /// Refusing everything would be sound, and so would never meeting a conflict. Neither may pass.
 fn assert_share(endings: &[Ending], what: &str, one_in: usize, counts: impl Fn(&Ending) -> bool) {
     let (count, rounds) = (endings.iter().filter(|ending| counts(ending)).count(), endings.len());
@@ -47,10 +59,14 @@ fn assert_share(endings: &[Ending], what: &str, one_in: usize, counts: impl Fn(&
 }
 
 fn play(overlap: Overlap, usual_seeds: Range<u64>) -> Vec<Ending> {
+    for_seeds(usual_seeds, |world, seed| play_seed(world, overlap, seed))
+}
+
+fn for_seeds(usual_seeds: Range<u64>, play: impl Fn(&World, u64) -> Vec<Ending>) -> Vec<Ending> {
     // Autovacuum's locks would make a seed play differently from one run to the next.
     let world = World::with_settings(&[("autovacuum", "off")]);
     let play_or_name = |seed| {
-        catch_unwind(AssertUnwindSafe(|| play_seed(&world, overlap, seed)))
+        catch_unwind(AssertUnwindSafe(|| play(&world, seed)))
             .unwrap_or_else(|_| panic!("to play it again: RECANT_SEEDS={seed}..{}", seed + 1))
     };
     chosen_seeds().unwrap_or(usual_seeds).flat_map(play_or_name).collect()

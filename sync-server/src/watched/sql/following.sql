@@ -35,6 +35,11 @@ BEGIN
     statements := recant.statements();
     PERFORM recant.guard_own_schema(statements);
     BEGIN
+        -- Postgres refuses SET UNLOGGED for a published table. The command's end covers it again.
+        PERFORM recant.quietly(format('ALTER PUBLICATION recant DROP TABLE ONLY %I.%I', schemaname, tablename))
+        FROM regexp_matches(statements, '\malter\s+table\M([^;]*)\mset\s+unlogged\M', 'gi') piece, pg_publication_tables
+        WHERE command = 'ALTER TABLE' AND pubname = 'recant' AND recant.words(tablename) <@ recant.words(piece[1])
+        GROUP BY schemaname, tablename;
         PERFORM set_config('recant.unsaved',
             recant.save_all(ARRAY(SELECT recant.at_risk(statements, path || ' ' || session_user)))::text, true);
     EXCEPTION WHEN OTHERS THEN
@@ -123,7 +128,8 @@ BEGIN
     tables := ARRAY(SELECT recant.family(ARRAY(
         SELECT objid FROM pg_event_trigger_ddl_commands()
         WHERE classid = 'pg_class'::regclass AND schema_name <> 'pg_temp' AND object_type ~ 'table')));
-    IF TG_TAG ~ 'PUBLICATION|DROP (TRIGGER|OWNED)|ALTER (TRIGGER|SCHEMA)' THEN
+    IF TG_TAG ~ 'PUBLICATION|DROP (TRIGGER|OWNED)|ALTER (TRIGGER|SCHEMA)'
+        OR TG_TAG = 'ALTER TABLE' AND recant.statements() ~* '\mset\s+unlogged\M' THEN
         tables := 0::oid || ARRAY(SELECT oid FROM pg_class WHERE relkind IN ('r', 'p', 'f') AND oid >= 16384);
     END IF;
     IF NOT recant.is_following() THEN

@@ -94,3 +94,13 @@ REVOKE ALL ON FUNCTION f FROM PUBLIC; GRANT CREATE ON SCHEMA public TO reader;
 ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
 COMMENT ON TABLE t IS NULL; COMMENT ON COLUMN t.u IS 'new'; COMMENT ON FUNCTION f IS 'new'; COMMENT ON SCHEMA public IS 'new';
 --- undo
+
+=== a table made unlogged
+--- setup
+CREATE TABLE t (id int PRIMARY KEY, v text);
+INSERT INTO t VALUES (1, 'a'), (2, 'b');
+--- agent
+ALTER TABLE t SET UNLOGGED; UPDATE t SET v = 'changed' WHERE id = 1;
+--- other
+UPDATE t SET v = 'kept' WHERE id = 2;
+--- undo
