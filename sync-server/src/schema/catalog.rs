@@ -169,6 +169,12 @@ pub struct Position {
 }
 
 impl Catalog {
+    /// Goes before [`Self::query`], in its transaction. Catalogs' statistics are often stale, and a nested
+    /// loop chosen by them took minutes on a thousand tables. Fixing the join order halves the planning.
+    pub const PLANNING: &str = "SET LOCAL enable_nestloop = off; SET LOCAL join_collapse_limit = 1";
+    pub const USUAL_PLANNING: &str =
+        "SET LOCAL enable_nestloop = DEFAULT; SET LOCAL join_collapse_limit = DEFAULT";
+
     pub fn query() -> String {
         let select = |(catalog, prefix)| {
             // The schema `public` is as old as the database, and yet the user's.
@@ -193,7 +199,9 @@ impl Catalog {
             oid: RelationId,
             name: String,
         }
+        connection.run(Self::PLANNING).await?;
         let objects: Vec<Object> = connection.rows(&Self::query(), &[]).await?;
+        connection.run(Self::USUAL_PLANNING).await?;
         let readable = "SELECT c.oid::bigint, c.oid::regclass::text AS name FROM pg_sequence JOIN pg_class c ON c.oid = seqrelid
                         WHERE relpersistence <> 't' AND has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE')";
         let mut positions = BTreeMap::new();

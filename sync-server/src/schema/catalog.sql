@@ -52,9 +52,9 @@ WITH RECURSIVE bodies (class, oid, prefix, body) AS (
     UNION ALL SELECT 'pg_class'::regclass, inhrelid, i::text FROM pg_inherits i JOIN pg_class c ON c.oid = inhrelid WHERE relkind IN ('r', 'p', 'f')
     UNION ALL SELECT 'pg_class'::regclass, partrelid, concat_ws(' ', partstrat, partattrs, partclass, partcollation, partexprs) FROM pg_partitioned_table
     UNION ALL SELECT 'pg_class'::regclass, ftrelid, f::text FROM pg_foreign_table f
-    UNION ALL SELECT 'pg_class'::regclass, seqrelid, concat_ws(' ', s, refobjid, refobjsubid, attidentity) FROM pg_sequence s
+    UNION ALL SELECT 'pg_class'::regclass, seqrelid, concat_ws(' ', s, refobjid, refobjsubid,
+        (SELECT attidentity FROM pg_attribute WHERE (attrelid, attnum) = (refobjid, refobjsubid))) FROM pg_sequence s
         LEFT JOIN pg_depend ON classid = 'pg_class'::regclass AND objid = seqrelid AND refobjsubid > 0
-        LEFT JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
     UNION ALL SELECT 'pg_class'::regclass, ev_class, md5(ev_action) FROM pg_rewrite WHERE rulename = '_RETURN' AND oid >= 16384
     UNION ALL SELECT 'pg_constraint'::regclass, tgconstraint, concat_ws(' ', oid, tgenabled) FROM pg_trigger WHERE tgisinternal AND tgenabled <> 'O'
     UNION ALL SELECT 'pg_constraint'::regclass, tgconstraint, (to_jsonb(t) - 'tgname')::text FROM pg_trigger t WHERE NOT tgisinternal AND tgconstraint <> 0
@@ -93,8 +93,9 @@ WITH RECURSIVE bodies (class, oid, prefix, body) AS (
             ELSE CASE WHEN body ->> 'typtype' = 'd' THEN 'DOMAIN' ELSE upper(kind) END END AS keyword,
         CASE WHEN body ? 'conrelid' THEN CASE WHEN kind = 'domain constraint' THEN 'DOMAIN ' || (body ->> 'contypid')::oid::regtype
             ELSE 'TABLE ' || (body ->> 'conrelid')::oid::regclass END END AS host,
-        (SELECT format('TABLE %s %s ALTER COLUMN %I', CASE WHEN kind <> 'sequence' THEN 'ONLY' END, attrelid::regclass, attname)
-         FROM pg_depend JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
+        (SELECT format('TABLE %s %s ALTER COLUMN %I', CASE WHEN kind <> 'sequence' THEN 'ONLY' END, refobjid::regclass,
+            (SELECT attname FROM pg_attribute WHERE (attrelid, attnum) = (refobjid, refobjsubid)))
+         FROM pg_depend
          WHERE (classid, objid) = (o.class, o.oid) AND deptype = CASE kind WHEN 'sequence' THEN 'i' ELSE 'a' END
             AND kind IN ('sequence', 'default value') LIMIT 1) AS host_column
     FROM objects o

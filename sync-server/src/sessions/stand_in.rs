@@ -48,16 +48,17 @@ impl StandIn {
             .await
             .map_err(in_own_words)?;
         if !self.listings.lock().await.contains_key(&backend) {
-            let listing = connection.text(&format!("SELECT {}::text", listing()), &[]).await?;
-            self.listings.lock().await.insert(backend, listing.unwrap_or_default());
+            let listing = listing(&connection).await?;
+            self.listings.lock().await.insert(backend, listing);
         }
         Ok(())
     }
 
     async fn report(&self, backend: i32) -> Result<()> {
         let Some(before) = self.listings.lock().await.remove(&backend) else { return Ok(()) };
-        let report = format!("SELECT recant.after_unseen($1::text::json, {})", listing());
-        self.connect().await?.execute(&report, &[&before]).await?;
+        let connection = self.connect().await?;
+        let report = "SELECT recant.after_unseen($1::text::json, $2::text::json)";
+        connection.execute(report, &[&before, &listing(&connection).await?]).await?;
         Ok(())
     }
 }
@@ -74,9 +75,13 @@ impl SchemaHooks for StandIn {
     }
 }
 
-fn listing() -> String {
-    let objects = format!("({}\n) objects", Catalog::query());
-    format!("(SELECT coalesce(json_agg(listed), '[]') FROM ({}) listed)", Catalog::listing(&objects))
+async fn listing(connection: &Connection) -> Result<String> {
+    let listed = Catalog::listing(&format!("({}\n) objects", Catalog::query()));
+    connection.run(&format!("BEGIN; {}", Catalog::PLANNING)).await?;
+    let listing =
+        connection.text(&format!("SELECT json_agg(listed)::text FROM ({listed}) listed"), &[]).await?;
+    connection.run("COMMIT").await?;
+    Ok(listing.unwrap_or("[]".to_owned()))
 }
 
 /// Recant's own refusals are already worded for the agent.

@@ -29,7 +29,7 @@ impl<'a> Statements<'a> {
     /// Saves what the undo destroys, so that it can be undone in turn. Then locks the tables, and
     /// makes sure that the schema is still the one that was planned on.
     pub fn opening(&self) -> Vec<String> {
-        let (now, listing) = (self.catalogs.now, Catalog::listing("pg_temp.objects"));
+        let now = self.catalogs.now;
         let dropped = || self.plan.drops.iter().filter_map(|&id| now.get(id));
         let narrowed = self
             .altered()
@@ -46,7 +46,7 @@ impl<'a> Statements<'a> {
                 .iter()
                 .map(|table| format!("LOCK TABLE ONLY {} IN ACCESS EXCLUSIVE MODE", table.identity)),
         );
-        statements.push(format!("CREATE TEMP TABLE objects_before ON COMMIT DROP AS {listing}"));
+        statements.push(list_objects("objects_before"));
         statements.push(format!(
             "SELECT pg_temp.expect((coalesce(sum(fingerprint), 0) <> {})::int, 0, 'schema changes since the plan') FROM pg_temp.objects_before",
             now.digest()
@@ -75,7 +75,7 @@ impl<'a> Statements<'a> {
             )
         };
         vec![
-            format!("CREATE TEMP TABLE objects_after ON COMMIT DROP AS {}", Catalog::listing("pg_temp.objects")),
+            list_objects("objects_after"),
             format!("CREATE TEMP TABLE planned (class, oid) ON COMMIT DROP AS SELECT column1::oid, column2::oid FROM ({planned}) listed"),
             check(
                 "objects that the undo should have left alone",
@@ -97,6 +97,14 @@ AND NOT EXISTS (SELECT FROM pg_temp.objects_after a WHERE (a.class, a.oid, a.fin
   ARRAY(SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND relation > 0 AND mode = 'AccessExclusiveLock'), true)".to_owned(),
         ]
     }
+}
+
+fn list_objects(table: &str) -> String {
+    let (planning, listing, usual) =
+        (Catalog::PLANNING, Catalog::listing("pg_temp.objects"), Catalog::USUAL_PLANNING);
+    format!(
+        "{planning};\nCREATE TEMP TABLE {table} ON COMMIT DROP AS {listing};\n{usual}; ANALYZE pg_temp.{table}"
+    )
 }
 
 /// A VALUES list cannot be empty, so it starts with a row that matches nothing.

@@ -39,3 +39,15 @@ BEGIN
         'AND (sign(seqincrement::numeric) * last_value, is_called) < (sign(seqincrement::numeric) * $2, $3)', target)
     USING target, value, is_drawn;
 END $$;
+
+-- `pg_dump` leaves out the usual name of a NOT NULL constraint, and Postgres picks another if any
+-- table in the schema has one so called.
+CREATE OR REPLACE FUNCTION pg_temp.name_not_null(target regclass, column_name name, wanted name) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    given name := (SELECT conname FROM pg_constraint JOIN pg_attribute ON (attrelid, attnum) = (conrelid, conkey[1])
+        WHERE conrelid = target AND contype = 'n' AND attname = column_name);
+BEGIN
+    IF given <> wanted THEN
+        EXECUTE format('ALTER TABLE %s RENAME CONSTRAINT %I TO %I', target, given, wanted);
+    END IF;
+END $$;

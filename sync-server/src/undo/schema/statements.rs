@@ -65,6 +65,10 @@ impl<'a> Statements<'a> {
         statements
             .extend(self.spelled_out(|object| matches!(object.detail, Detail::NotNull | Detail::Extension)));
         statements.extend(self.dumped(|stage| stage == Stage::BeforeRows));
+        let not_nulls = self
+            .created()
+            .filter(|object| matches!(object.detail, Detail::NotNull) && !self.is_spelled_out(object));
+        statements.extend(not_nulls.filter_map(|constraint| name_not_null(constraint, start)));
         statements
     }
 
@@ -214,6 +218,14 @@ impl<'a> Statements<'a> {
 /// A function whose body goes back by CREATE OR REPLACE.
 fn is_replaced(then: &Object, now: &Object) -> bool {
     matches!(then.detail, Detail::Routine { .. }) && then.version != now.version
+}
+
+fn name_not_null(constraint: &Object, start: &Catalog) -> Option<String> {
+    let link = constraint.links.iter().find(|link| link.to_column > 0)?;
+    let table = start.get(link.to)?;
+    let names =
+        [&table.identity, &table.table()?.column(link.to_column)?.column.name, constraint.name.as_ref()?];
+    Some(format!("SELECT pg_temp.name_not_null({})", names.map(|name| escape_literal(name)).join(", ")))
 }
 
 fn drop_all(drops: impl Iterator<Item = (ObjectId, String)>) -> Option<String> {
