@@ -90,7 +90,8 @@ impl Migration {
         self.agent.run("BEGIN");
         for _ in 0..=self.dice.below(3) {
             let sql = self.agent_statement();
-            let outcome = self.agent.try_query(&format!("SAVEPOINT s; {sql}"));
+            self.agent.run("SAVEPOINT s");
+let outcome = self.agent.try_query(&sql);
             println!("/* Agent */ {sql}; {}", if outcome.is_err() { "-- failed" } else { "" });
             if let Err(error) = outcome {
                 assert!(!format!("{error:?}").contains("Recant"), "{error:?}");
