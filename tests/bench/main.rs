@@ -4,6 +4,7 @@
 #![allow(clippy::expect_used, reason = "like a test, it reports a failure by panicking")]
 
 mod by_hand;
+mod rebuild;
 mod with_recant;
 mod workload;
 
@@ -31,11 +32,15 @@ fn main() -> ExitCode {
     let world = World::with_settings(SETTINGS);
     println!("One UPDATE of {rows} rows on Postgres {}, with fsync on.\n", world.postgres.major());
     let baseline = by_hand::measure(&world, rows);
-    let (recant, peaks) = with_recant::measure(&world, rows);
+    let (recant, mut peaks) = with_recant::measure(&world, rows);
+    let (dumped, rebuilt) = (rebuild::by_hand(&world, rows), rebuild::with_recant(&world, rows));
+    peaks[0].1 = with_recant::server_peak(&world.recant);
 
     println!("{:<10}{:>10}{:>10}{:>8}", "", "Recant", "baseline", "ratio");
     compare("capture", recant.capture, baseline.capture, "pg_recvlogical, discarding the changes");
     compare("undo", recant.undo, baseline.undo, "COPY, then UPDATE FROM");
+    compare("save", rebuilt.capture, dumped.capture, "pg_dump of the table, before DROP COLUMN");
+    compare("rebuild", rebuilt.undo, dumped.undo, "pg_restore of it, which keeps no later write");
     println!("Both restored the table's checksum.\n\nPeak memory, against a limit of {MEMORY_LIMIT_MB} MB:");
     let mut verdict = ExitCode::SUCCESS;
     for (process, kibibytes) in peaks {

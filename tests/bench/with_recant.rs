@@ -48,13 +48,17 @@ pub fn measure(World { recant, postgres }: &World, rows: u32) -> (Times, Peaks) 
     // The undo's own changes are captured too, which counts towards the server's peak.
     wait_for("the undo to be sealed", || database.slots() == 0);
     let peaks = [
-        ("recant-server", peak_so_far(recant.status().pid.expect("a local server"))),
+        ("recant-server", server_peak(recant)),
         ("recant watch", watch_peak),
         ("recant session rows", browse_peak),
         ("recant open", ui_peak),
         ("recant undo", undo_peak),
     ];
     (Times { capture, undo }, peaks)
+}
+
+pub fn server_peak(recant: &Recant) -> u32 {
+    peak_so_far(recant.status().pid.expect("a local server"))
 }
 
 /// Filters by a value that every row has, which opens every chunk and keeps every match.

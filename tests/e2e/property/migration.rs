@@ -91,7 +91,7 @@ impl Migration {
         for _ in 0..=self.dice.below(3) {
             let sql = self.agent_statement();
             self.agent.run("SAVEPOINT s");
-let outcome = self.agent.try_query(&sql);
+            let outcome = self.agent.try_query(&sql);
             println!("/* Agent */ {sql}; {}", if outcome.is_err() { "-- failed" } else { "" });
             if let Err(error) = outcome {
                 assert!(!format!("{error:?}").contains("Recant"), "{error:?}");

@@ -87,7 +87,10 @@ impl History {
         if fate != Fate::Undo {
             self.kept.add(transaction);
             // The copy would bring back rows that were since emptied out unrecorded.
-            work.unsaved.iter().filter(|table| table.emptied).for_each(|table| drop(self.copies.remove(&table.relation)));
+            work.unsaved
+                .iter()
+                .filter(|table| table.emptied)
+                .for_each(|table| drop(self.copies.remove(&table.relation)));
             self.kept_positions.extend(work.positions.iter().map(|position| position.sequence));
             for change in &work.changes {
                 self.kept_labels.entry(change.object).or_insert(format!("{} {}", change.kind, change.name));
