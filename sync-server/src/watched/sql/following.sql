@@ -14,7 +14,8 @@ END $$;
 CREATE FUNCTION recant.guard_own_schema(statements text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF (SELECT writer <> 'other' FROM recant.terms()) AND (
-        statements ~* '\m(drop|alter)\s+(schema\M[^;]*\mrecant\M|(function|routine|materialized)\M[^;]*\mrecant"?\.)'
+        statements ~* '\m(drop|alter)\s+schema\s+(if\s+exists\s+)?(\S+\s*,\s*)*"?recant\M'
+        OR statements ~* '\m(drop|alter)\s+(function|routine|materialized\s+view)\s+(if\s+exists\s+)?"?recant"?\.'
         OR recant.words(substring(statements FROM '(?i)\mdrop\s+owned\M[^;]*'))
             && ARRAY[lower(current_user), 'current_user', 'current_role', 'session_user']
     ) THEN

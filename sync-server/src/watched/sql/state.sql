@@ -51,11 +51,18 @@ BEGIN
 END $$;
 
 -- A table that was emptied has no saved copy to show for it, so its receipt names no table.
-CREATE FUNCTION recant.give_receipt(relation oid, bytes bigint) RETURNS void LANGUAGE sql AS $$
-    SELECT recant.quietly(format('CREATE FUNCTION recant.%I() RETURNS void LANGUAGE sql AS %L',
-        concat_ws('_', 'saved', round, relation, writer, bytes, left(gen_random_uuid()::text, 8)), ''))
-    FROM recant.terms()
-$$;
+CREATE FUNCTION recant.give_receipt(relation oid, bytes bigint) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    receipt text := (
+        SELECT format('recant.%I()', concat_ws('_', 'saved', round, relation, writer, bytes, left(gen_random_uuid()::text, 8)))
+        FROM recant.terms());
+BEGIN
+    PERFORM recant.quietly(format('CREATE FUNCTION %s RETURNS void LANGUAGE sql AS %L', receipt, ''));
+    -- Made during an extension's script, it would belong to the extension and could not be dropped.
+    PERFORM recant.quietly(format('ALTER EXTENSION %I DROP FUNCTION %s', extname, receipt))
+    FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
+    WHERE classid = 'pg_proc'::regclass AND objid = receipt::regprocedure AND deptype = 'e';
+END $$;
 
 CREATE FUNCTION recant.is_saved(wanted oid) RETURNS boolean LANGUAGE sql AS $$
     SELECT EXISTS (SELECT FROM recant.receipts() WHERE relation = wanted AND round = (recant.state() -> 'round')::bigint)
