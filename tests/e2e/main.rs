@@ -8,6 +8,7 @@ mod api;
 mod failures;
 mod faults;
 mod limits;
+mod migrations;
 mod overlap;
 mod property;
 mod schema;

@@ -6,6 +6,7 @@
 
 mod cli;
 mod connection;
+mod dump;
 mod postgres;
 mod process;
 mod reports;
@@ -14,8 +15,9 @@ mod world;
 
 pub use cli::{OpenSession, Recant, binary};
 pub use connection::Connection;
+pub use dump::Dump;
 pub use postgres::{Database, Postgres};
-pub use process::{Outcome, Running, run, skip, wait_for};
+pub use process::{Outcome, Running, installed, run, skip, wait_for};
 pub use reports::{Session, Status, Transaction, Undo};
 pub use terminal::Terminal;
 pub use world::World;

@@ -115,9 +115,27 @@ impl Database {
     /// `pg_dump --schema-only`, without the comments and the random keys that differ at every run.
     #[track_caller]
     pub fn schema(&self) -> Vec<String> {
-        let dump = run(Command::new(&self.pg_dump).args(["--schema-only", &self.url])).succeeds().stdout;
+        let dump = self.pg_dump(&["--schema-only"]);
         let matters = |line: &&str| !line.is_empty() && !line.starts_with("--") && !line.starts_with('\\');
         dump.lines().filter(matters).map(str::to_owned).collect()
+    }
+
+    #[track_caller]
+    pub(crate) fn pg_dump(&self, flags: &[&str]) -> String {
+        run(Command::new(&self.pg_dump).args(flags).arg(&self.url)).succeeds().stdout
+    }
+
+    /// An environment that leads a program straight to this database.
+    pub fn variables(&self) -> [(&str, String); 6] {
+        let login: tokio_postgres::Config = self.url.parse().expect("a URL");
+        [
+            ("DATABASE_URL", self.url.clone()),
+            ("PGHOST", "127.0.0.1".to_owned()),
+            ("PGPORT", self.port.to_string()),
+            ("PGDATABASE", self.name.clone()),
+            ("PGUSER", login.get_user().unwrap_or_default().to_owned()),
+            ("PGPASSWORD", String::from_utf8_lossy(login.get_password().unwrap_or_default()).into_owned()),
+        ]
     }
 
     #[track_caller]

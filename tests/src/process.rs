@@ -4,6 +4,7 @@ use std::fmt;
 use std::fs::File;
 use std::io::{Seek, Write};
 use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -34,6 +35,17 @@ pub fn wait_for(what: &str, mut holds: impl FnMut() -> bool) {
 pub fn skip(why: &str) {
     let thread = std::thread::current();
     let _ = writeln!(std::io::stderr(), "SKIPPED {}: {why}", thread.name().unwrap_or_default());
+}
+
+/// `path`, if it exists. A test is skipped without it, except in CI.
+pub fn installed(path: PathBuf, advice: &str) -> Option<PathBuf> {
+    if path.exists() {
+        return Some(path);
+    }
+    let why = format!("{} is missing: {advice}", path.display());
+    assert!(std::env::var("CI").as_deref() != Ok("true"), "{why}");
+    skip(&why);
+    None
 }
 
 #[track_caller]
