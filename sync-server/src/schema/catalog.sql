@@ -24,10 +24,32 @@ WITH RECURSIVE bodies (class, oid, prefix, body) AS (
     FROM climbed c JOIN within w ON (w.class, w.oid) = (c.host_class, c.host) WHERE depth < 50
 ), folded AS (
     SELECT DISTINCT ON (class, oid) * FROM climbed ORDER BY class, oid, depth DESC
+), members AS (
+    -- What has been done to an extension's own objects since it was created.
+    SELECT host AS oid,
+        sum(hashtextextended(ROW(b.oid, acl, description,
+            CASE prefix WHEN 'pro' THEN body - '{pronamespace,proowner,prosupport}'::text[] END)::text, 0)) AS version,
+        string_agg(regranting, '; ' ORDER BY class, b.oid) AS regranting
+    FROM folded JOIN bodies b USING (class, oid)
+    LEFT JOIN pg_description d ON (d.classoid, d.objoid, d.objsubid) = (class, b.oid, 0)
+    LEFT JOIN pg_init_privs i ON (i.classoid, i.objoid, i.objsubid) = (class, b.oid, 0),
+    LATERAL (SELECT nullif(body -> (prefix || 'acl'), 'null') AS acl) own
+    LEFT JOIN LATERAL (
+        SELECT concat_ws('; ',
+            format('REVOKE ALL ON %s FROM PUBLIC%s', target, (SELECT string_agg(DISTINCT ', ' || nullif(grantee, 0)::regrole, '') FROM aclexplode(initprivs))),
+            (SELECT string_agg(format('GRANT %s ON %s TO %s %s', privilege, target, coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'),
+                CASE WHEN is_grantable THEN 'WITH GRANT OPTION' END), '; ' ORDER BY item_place, place)
+             FROM jsonb_array_elements_text(acl) WITH ORDINALITY items (item, item_place),
+                aclexplode(ARRAY[item::aclitem]) WITH ORDINALITY grants (_, grantee, privilege, is_grantable, place))) AS regranting
+        FROM concat(CASE prefix WHEN 'pro' THEN 'ROUTINE ' WHEN 'typ' THEN 'TYPE ' WHEN 'nsp' THEN 'SCHEMA ' WHEN 'lan' THEN 'LANGUAGE '
+            WHEN 'fdw' THEN 'FOREIGN DATA WRAPPER ' WHEN 'srv' THEN 'FOREIGN SERVER ' END, (pg_identify_object(class, b.oid, 0)).identity) target
+        WHERE acl IS NOT NULL AND acl IS DISTINCT FROM to_jsonb(initprivs)
+    ) changed ON true
+    WHERE host_class = 'pg_extension'::regclass GROUP BY host
 ), objects AS MATERIALIZED (
     SELECT class, oid, body, kind, identity, body ->> (prefix || 'name') AS name, (body ->> (prefix || 'namespace'))::oid AS namespace,
         body ->> 'relkind' IN ('r', 'p') IS TRUE AS is_table,
-        body - ARRAY[prefix || 'name', prefix || 'namespace', prefix || 'owner', prefix || 'acl'] AS definition,
+        body - ARRAY[prefix || 'name', prefix || 'namespace', prefix || 'owner', prefix || 'acl', 'oprcode'] AS definition,
         CASE WHEN kind <> 'index' THEN (body ->> (prefix || 'owner'))::oid END AS owner,
         CASE WHEN jsonb_typeof(body -> (prefix || 'acl')) = 'array'
             THEN ARRAY(SELECT jsonb_array_elements_text(body -> (prefix || 'acl'))::aclitem) END AS acl,
@@ -58,6 +80,9 @@ WITH RECURSIVE bodies (class, oid, prefix, body) AS (
     UNION ALL SELECT 'pg_class'::regclass, ev_class, md5(ev_action) FROM pg_rewrite WHERE rulename = '_RETURN' AND oid >= 16384
     UNION ALL SELECT 'pg_constraint'::regclass, tgconstraint, concat_ws(' ', oid, tgenabled) FROM pg_trigger WHERE tgisinternal AND tgenabled <> 'O'
     UNION ALL SELECT 'pg_constraint'::regclass, tgconstraint, (to_jsonb(t) - 'tgname')::text FROM pg_trigger t WHERE NOT tgisinternal AND tgconstraint <> 0
+    UNION ALL SELECT 'pg_trigger'::regclass, t.oid, concat_ws(' ', t.oid, t.tgenabled) FROM pg_trigger t JOIN pg_trigger parent ON parent.oid = t.tgparentid
+        WHERE NOT t.tgisinternal AND t.tgenabled <> parent.tgenabled
+    UNION ALL SELECT 'pg_extension'::regclass, oid, version::text FROM members
     UNION ALL SELECT 'pg_type'::regclass, enumtypid, concat_ws(' ', oid, enumlabel) FROM pg_enum
     UNION ALL SELECT 'pg_proc'::regclass, aggfnoid::oid, (to_jsonb(a) - 'aggfnoid')::text FROM pg_aggregate a WHERE aggfnoid::oid >= 16384
     UNION ALL SELECT 'pg_ts_config'::regclass, mapcfg, m::text FROM pg_ts_config_map m WHERE mapcfg >= 16384
@@ -150,13 +175,15 @@ WITH RECURSIVE bodies (class, oid, prefix, body) AS (
     SELECT c.oid, ARRAY[
             CASE WHEN relrowsecurity THEN 'ENABLE' ELSE 'DISABLE' END || ' ROW LEVEL SECURITY',
             CASE WHEN relforcerowsecurity THEN '' ELSE 'NO ' END || 'FORCE ROW LEVEL SECURITY'
-        ] || ARRAY(SELECT format('SET (%s = %L)', option_name, option_value) FROM pg_options_to_table(c.reloptions)) AS clauses,
-        ARRAY(SELECT option_name FROM pg_options_to_table(c.reloptions)) AS options,
+        ] || ARRAY(SELECT format('SET (%s = %L)', option_name, option_value) FROM pg_options_to_table(settings)) AS clauses,
+        ARRAY(SELECT option_name FROM pg_options_to_table(settings)) AS options,
         -- As the user had it, before Recant made it FULL.
         CASE WHEN relreplident = 'd' OR relreplident = 'f' AND tgnargs > 0 THEN 'DEFAULT'
             WHEN relreplident = 'f' THEN 'FULL' WHEN relreplident = 'n' THEN 'NOTHING' END AS replica_identity,
         relkind = 'p' AS is_partitioned, relispartition OR relkind = 'p' OR EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhrelid, inhparent)) AS has_family
-    FROM pg_class c LEFT JOIN pg_trigger ON tgrelid = c.oid AND tgname = 'recant_stamp' WHERE relkind IN ('r', 'p') AND c.oid >= 16384
+    FROM pg_class c LEFT JOIN pg_trigger ON tgrelid = c.oid AND tgname = 'recant_stamp',
+    array_cat(c.reloptions, ARRAY(SELECT 'toast.' || unnest(toast.reloptions) FROM pg_class toast WHERE toast.oid = c.reltoastrelid)) settings
+    WHERE relkind IN ('r', 'p') AND c.oid >= 16384
 ), default_grants AS (
     SELECT d.oid, string_agg(DISTINCT format('%s REVOKE ALL ON %s FROM %s', prefix, what, grantee), '; ') FILTER (WHERE NOT is_stock) AS revoke_own,
         string_agg(DISTINCT format('%s REVOKE ALL ON %s FROM %s', prefix, what, grantee), '; ') FILTER (WHERE is_stock) AS revoke_stock,
@@ -179,7 +206,8 @@ SELECT json_build_object('class', o.class::bigint, 'oid', o.oid::bigint) AS id, 
     coalesce(links, '[]') AS links, coalesce(aliases, '[]') AS aliases, trimmings,
     CASE
         WHEN kind = 'schema' THEN 'CREATE SCHEMA ' || identity
-        WHEN kind = 'extension' THEN format('CREATE EXTENSION %s SCHEMA %s VERSION %L', identity, namespace::regnamespace, body ->> 'extversion')
+        WHEN kind = 'extension' THEN concat_ws('; ', format('CREATE EXTENSION %s SCHEMA %s VERSION %L', identity, namespace::regnamespace, body ->> 'extversion'),
+            (SELECT regranting FROM members m WHERE m.oid = o.oid))
         WHEN kind = 'default value' THEN format('ALTER %s SET DEFAULT %s', host_column, (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef d WHERE d.oid = o.oid))
         WHEN body ->> 'contype' IN ('c', 'n') THEN format('ALTER %s ADD CONSTRAINT %I %s', host, name, pg_get_constraintdef(o.oid))
         WHEN kind = 'default acl' THEN concat_ws('; ', revoke_stock, grant_own)

@@ -17,6 +17,8 @@ pub struct Baseline {
     watch: Vec<WatchVersion>,
     /// A version of Recant's functions, event triggers and key.
     setup: i64,
+    /// A version of the grants and comments on what Postgres comes with, which no snapshot holds.
+    built_in: i64,
     large_object_writes: i64,
 }
 
@@ -63,7 +65,7 @@ const TABLE_DETAILS: &str = "
                   UNION SELECT inhparent FROM pg_inherits JOIN up ON inhrelid = up.oid
               ) SELECT oid::bigint FROM up) AS ancestors";
 
-/// A catalog row's xmin changes with any edit, and refreshing the key gives it a new file.
+/// A catalog row's xmin changes with any edit, and refreshing the key gives it another value.
 const SETUP: &str = "
     SELECT '[]'::json AS tables,
         ARRAY(SELECT json_build_object('relation', relation::bigint, 'version', recant.watch_version(relation))
@@ -72,7 +74,15 @@ const SETUP: &str = "
             ARRAY(SELECT xmin::text FROM pg_event_trigger WHERE evtname ~ '^recant_' ORDER BY oid),
             ARRAY(SELECT xmin::text FROM pg_proc
                   WHERE pronamespace = 'recant'::regnamespace AND proname !~ '^(state$|max_wal$|saved_)' ORDER BY oid),
-            pg_relation_filenode('recant.secret')), 0) AS setup,
+            (SELECT key FROM recant.secret)), 0) AS setup,
+        hashtextextended(ARRAY(
+            SELECT ROW(oid, proacl)::text FROM pg_proc WHERE oid < 16384 AND proacl IS NOT NULL
+            UNION ALL SELECT ROW(oid, relacl)::text FROM pg_class WHERE oid < 16384
+            UNION ALL SELECT ROW(oid, typacl)::text FROM pg_type WHERE oid < 16384 AND typacl IS NOT NULL
+            UNION ALL SELECT ROW(oid, lanacl)::text FROM pg_language WHERE oid < 16384
+            UNION ALL SELECT ROW(oid, nspacl)::text FROM pg_namespace WHERE nspname IN ('pg_catalog', 'information_schema')
+            UNION ALL SELECT ROW(oid, obj_description(oid, 'pg_extension'))::text FROM pg_extension WHERE oid < 16384
+            ORDER BY 1)::text, 0) AS built_in,
         (SELECT sum(n_tup_ins + n_tup_upd + n_tup_del) FROM pg_stat_sys_tables WHERE relname ~ '^pg_largeobject') AS large_object_writes";
 
 impl TableInfo {
@@ -85,8 +95,8 @@ impl TableInfo {
 impl Connection {
     /// Empty if Recant's objects are gone, which then shows as a change to the watch.
     pub async fn baseline(&self) -> Result<Baseline> {
-        let is_there = "SELECT to_regclass('recant.secret')::text
-                        WHERE to_regproc('recant.tables') IS NOT NULL AND to_regproc('recant.watch_version') IS NOT NULL";
+        let is_there = "SELECT relname::text FROM pg_class WHERE oid = to_regclass('recant.secret') AND relispopulated
+                        AND to_regproc('recant.tables') IS NOT NULL AND to_regproc('recant.watch_version') IS NOT NULL";
         if self.text(is_there, &[]).await?.is_none() {
             return Ok(Baseline::default());
         }
@@ -114,7 +124,13 @@ impl Baseline {
         });
         // Statistics count up, unless they are reset.
         let large_objects = (end.large_object_writes > self.large_object_writes).then_some(Gap::LargeObjects);
-        unowned.chain(large_objects).chain((self.setup != end.setup).then_some(Gap::WatchChanged)).collect()
+        let built_in = (self.built_in != end.built_in)
+            .then(|| Gap::SchemaChanged { object: "a grant or comment on a built-in object".to_owned() });
+        unowned
+            .chain(large_objects)
+            .chain(built_in)
+            .chain((self.setup != end.setup).then_some(Gap::WatchChanged))
+            .collect()
     }
 
     /// The parts of the watch that are no longer as they were.
