@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use crate::Database;
 
 pub struct Dump {
-    /// `pg_dump`'s, with each table's rows sorted, and then the rows of materialized views.
+    /// `pg_dump`'s, with each table's rows sorted, and then the rows of materialized views. Recant's
+    /// triggers are among them, but not its schema, which holds its state.
     lines: Vec<String>,
     /// The value that each would give next, negated if it counts down.
     sequences: BTreeMap<String, i128>,
@@ -14,7 +15,7 @@ pub struct Dump {
 impl Database {
     #[track_caller]
     pub fn dump(&self) -> Dump {
-        let (text, mut lines) = (self.pg_dump(&[]), Vec::new());
+        let (text, mut lines) = (self.pg_dump(&["--exclude-schema=recant"]), Vec::new());
         let mut rest = text.lines();
         while let Some(line) = rest.next() {
             if line.is_empty()

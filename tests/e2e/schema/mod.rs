@@ -1,6 +1,7 @@
 //! Undoing TRUNCATE and DDL.
 
 mod case;
+mod menagerie;
 mod reviewing;
 mod saving;
 
@@ -14,6 +15,11 @@ fn what_was_destroyed_comes_back_whole() {
 #[test]
 fn what_was_created_or_altered_goes_back() {
     case::play_file("altered", Host::Superuser);
+}
+
+#[test]
+fn what_is_easily_overlooked_comes_back_or_is_reported() {
+    case::play_file("unusual", Host::Superuser);
 }
 
 #[test]

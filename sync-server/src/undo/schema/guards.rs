@@ -92,10 +92,17 @@ AND NOT EXISTS (SELECT FROM pg_temp.objects_after a WHERE (a.class, a.oid, a.fin
 ) sides (class, identity, side) GROUP BY class, identity HAVING sum(side) <> 0"
                 ),
             ),
+            format!("SELECT pg_temp.expect_no_references('{{{}}}')", self.renumbered().join(",")),
             "SELECT recant.report_differences(
   (SELECT json_agg(b) FROM pg_temp.objects_before b), (SELECT json_agg(a) FROM pg_temp.objects_after a),
   ARRAY(SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND relation > 0 AND mode = 'AccessExclusiveLock'), true)".to_owned(),
         ]
+    }
+
+    /// The OIDs of what comes back under new ones.
+    fn renumbered(&self) -> Vec<String> {
+        let ids = self.created().flat_map(|object| object.aliases.iter().chain([&object.id]));
+        ids.map(|id| id.oid.to_string()).collect()
     }
 }
 

@@ -51,3 +51,22 @@ BEGIN
         EXECUTE format('ALTER TABLE %s RENAME CONSTRAINT %I TO %I', target, given, wanted);
     END IF;
 END $$;
+
+-- A column of a type such as regclass holds an OID, and would be left pointing at nothing.
+CREATE OR REPLACE FUNCTION pg_temp.expect_no_references(objects oid[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    holder record;
+    is_held boolean;
+BEGIN
+    FOR holder IN
+        SELECT attrelid::regclass AS relation, attname AS name
+        FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_type t ON t.oid = atttypid
+        WHERE relkind = 'r' AND relpersistence <> 't' AND c.oid >= 16384 AND t.oid < 16384 AND typname ~ '^reg' AND objects <> '{}'
+            AND has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE')
+    LOOP
+        EXECUTE format('SELECT EXISTS (SELECT FROM ONLY %s WHERE %I::oid = ANY ($1))', holder.relation, holder.name) INTO is_held USING objects;
+        IF is_held THEN
+            RAISE 'column %.% holds the OID of an object that would come back under another', holder.relation, quote_ident(holder.name);
+        END IF;
+    END LOOP;
+END $$;
