@@ -66,7 +66,7 @@ WITH RECURSIVE bodies (class, oid, prefix, body) AS (
     SELECT 'pg_class'::regclass::oid, oid, concat_ws(' ', relkind, relpersistence, relam, reltablespace, reloftype, relpartbound,
         CASE WHEN relkind NOT IN ('r', 'p') THEN reloptions END) FROM pg_class WHERE oid >= 16384 AND relnamespace <> 'pg_toast'::regnamespace
     UNION ALL SELECT 'pg_class'::regclass, attrelid, concat_ws(' ', attnum, CASE WHEN relkind NOT IN ('i', 'I') THEN attname END,
-        atttypid, atttypmod, attcollation, attnotnull, attstattarget, attfdwoptions)
+        atttypid, atttypmod, attcollation, attnotnull, attstattarget, attstorage, attcompression, attoptions, attfdwoptions)
         FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
         WHERE attrelid >= 16384 AND attnum > 0 AND relkind NOT IN ('r', 'p', 't') AND relnamespace <> 'pg_toast'::regnamespace
     UNION ALL SELECT 'pg_class'::regclass, indexrelid, (to_jsonb(i) - '{indcheckxmin,indisvalid,indisready,indislive}'::text[])::text
@@ -83,6 +83,10 @@ WITH RECURSIVE bodies (class, oid, prefix, body) AS (
     UNION ALL SELECT 'pg_trigger'::regclass, t.oid, concat_ws(' ', t.oid, t.tgenabled) FROM pg_trigger t JOIN pg_trigger parent ON parent.oid = t.tgparentid
         WHERE NOT t.tgisinternal AND t.tgenabled <> parent.tgenabled
     UNION ALL SELECT 'pg_extension'::regclass, oid, version::text FROM members
+    UNION ALL SELECT refclassid, refobjid, d::text FROM pg_depend d WHERE deptype = 'x'
+    UNION ALL SELECT 'pg_opfamily'::regclass, amopfamily, oid::text FROM pg_amop WHERE oid >= 16384
+    UNION ALL SELECT 'pg_opfamily'::regclass, amprocfamily, oid::text FROM pg_amproc WHERE oid >= 16384
+    UNION ALL SELECT 'pg_type'::regclass, rngtypid, typname::text FROM pg_range JOIN pg_type t ON t.oid = rngmultitypid
     UNION ALL SELECT 'pg_type'::regclass, enumtypid, concat_ws(' ', oid, enumlabel) FROM pg_enum
     UNION ALL SELECT 'pg_proc'::regclass, aggfnoid::oid, (to_jsonb(a) - 'aggfnoid')::text FROM pg_aggregate a WHERE aggfnoid::oid >= 16384
     UNION ALL SELECT 'pg_ts_config'::regclass, mapcfg, m::text FROM pg_ts_config_map m WHERE mapcfg >= 16384

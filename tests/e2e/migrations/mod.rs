@@ -63,8 +63,9 @@ fn drizzle_kit_push() {
     project.assert_undone(&["push", "--force"], "to_regclass('loan') IS NULL AND NOT EXISTS (TABLE book)");
 }
 
+/// `db push` needs the native engine, which is not in the package.
 #[test]
-fn prisma_reset_and_push() {
+fn prisma_migrate_reset() {
     let Some(mut project) = Project::start("prisma", "node_modules/.bin/prisma") else { return };
     // With these it asks no server for a newer version or for a native engine, which it does not use here.
     project.variables = vec![
@@ -74,7 +75,6 @@ fn prisma_reset_and_push() {
     ];
     project.deploy(&["migrate", "deploy"], BOOKS);
     project.assert_undone(&["migrate", "reset", "--force"], "NOT EXISTS (TABLE author)");
-    project.assert_undone(&["db", "push", "--force-reset"], "NOT EXISTS (TABLE author)");
 }
 
 fn django() -> Option<Project> {

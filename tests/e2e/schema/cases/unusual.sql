@@ -32,3 +32,19 @@ CREATE TABLE t (id int, gone text); CREATE TABLE registry (entry regclass); INSE
 --- agent
 ALTER TABLE t DROP gone;
 --- refused conflict: public.registry.entry
+
+=== settings of a materialized view, an operator family and a multirange
+--- setup
+CREATE MATERIALIZED VIEW m AS SELECT 'a'::text AS a; CREATE OPERATOR FAMILY f USING btree; CREATE TYPE span AS RANGE (subtype = float8);
+--- agent
+ALTER MATERIALIZED VIEW m ALTER a SET STORAGE EXTERNAL;
+ALTER OPERATOR FAMILY f USING btree ADD OPERATOR 1 < (int4, int2);
+ALTER TYPE span_multirange RENAME TO spans;
+--- undo
+
+=== a function tied to an extension
+--- setup
+CREATE EXTENSION citext; CREATE FUNCTION one() RETURNS int RETURN 1;
+--- agent
+ALTER FUNCTION one DEPENDS ON EXTENSION citext;
+--- refused incomplete: extension citext
