@@ -49,6 +49,8 @@ fn told(command: &Command) -> Option<u64> {
         "INSERT" | "UPDATE" | "DELETE" | "MERGE" | "COPY" => command.rows,
         // These only run deferred triggers, whose rows nobody is told of.
         "COMMIT" | "SET CONSTRAINTS" | "PREPARE TRANSACTION" => Some(0),
+        // An extension's script may write rows.
+        "CREATE EXTENSION" | "ALTER EXTENSION" => None,
         "COMMENT" | "GRANT" | "REVOKE" => Some(0),
         tag if ["CREATE ", "ALTER ", "DROP "].iter().any(|verb| tag.starts_with(verb)) => Some(0),
         _ => None,

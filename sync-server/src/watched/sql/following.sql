@@ -87,7 +87,8 @@ BEGIN
     FROM pg_event_trigger_dropped_objects() WHERE object_type IN ('table', 'table column') AND NOT is_temporary;
     PERFORM recant.report(json_agg(json_build_object(
         'verb', 'dropped', 'class', classid::bigint, 'oid', objid::bigint, 'kind', object_type, 'name', object_identity,
-        'is_listed', original OR object_type IN ('table', 'table column'))),
+        'is_listed', original OR object_type IN ('table', 'table column')
+            OR normal AND object_type NOT IN ('rule', 'default value', 'table constraint'))),
         coalesce(array_agg(objid) FILTER (WHERE object_type = 'table column'), '{}'), false, true)
     FROM pg_event_trigger_dropped_objects()
     WHERE NOT is_temporary AND object_type <> 'toast table' AND object_identity !~ '\mpg_temp(_\d+)?\.'
