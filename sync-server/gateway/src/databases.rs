@@ -70,7 +70,7 @@ impl Databases {
                 }
                 Effect::DroppedDatabase(name) => drop(scratch.remove(name)),
                 Effect::AlteredDatabase { name, .. } => return !scratch.contains(name),
-                Effect::ServerCommand { .. } | Effect::Notified => {}
+                Effect::ServerCommand { .. } | Effect::Notified | Effect::Refreshed(_) => {}
             }
             true
         });

@@ -19,4 +19,6 @@ pub enum Effect {
         object: String,
     },
     Notified,
+    /// Of a materialized view. Only a pass with schema hooks is told, as no event trigger sees it.
+    Refreshed(String),
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use futures_util::TryStreamExt;
 use recant_shared::id::{Digest, OrgId, SessionId};
 use recant_shared::ledger::Event;
-use recant_shared::session::{Gap, WatchVersion};
+use recant_shared::session::{Gap, ObjectId, WatchVersion};
 use serde::{Deserialize, Serialize};
 
 use super::{add_gaps, baseline};
@@ -42,9 +42,11 @@ impl Ending {
         let start: Snapshot = ledger.open_chunk(&client, org, row.parsed("start_schema")?).await?;
         let catalogs @ [then, now] = [&start.catalog, &end.catalog];
         let described = |id| Some((then.get(id).or(now.get(id))?.label(), Kin::of(id, catalogs)));
+        let mut changed = then.differences(now);
+        changed.extend(began.recomputed_in(watch).into_iter().map(ObjectId::of_relation));
         let ending = Self {
             schema: ledger.put_chunk(&client, org, end).await?,
-            differences: then.differences(now).into_iter().filter_map(described).collect(),
+            differences: changed.into_iter().filter_map(described).collect(),
             has_rewound_sequences: !then.rewound_in(now).is_empty(),
             rewatched: began.rewatched_in(watch),
         };

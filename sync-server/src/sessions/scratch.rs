@@ -37,6 +37,7 @@ pub async fn record(
             Effect::AlteredDatabase { command, name: object } | Effect::ServerCommand { command, object } => {
                 gaps.push((session, Gap::ServerCommand { command: command.clone(), object: object.clone() }));
             }
+            Effect::Refreshed(view) => gaps.push((session, Gap::Refreshed { view: view.clone() })),
             Effect::Notified => drop(caveats.insert(Caveat::Notifications)),
         }
     }

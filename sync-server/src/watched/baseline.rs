@@ -20,6 +20,16 @@ pub struct Baseline {
     /// A version of the grants and comments on what Postgres comes with, which no snapshot holds.
     built_in: i64,
     large_object_writes: i64,
+    /// Sorted, and empty where event triggers report every rewrite.
+    storage: Vec<Storage>,
+}
+
+/// Retyping a column changes both, even if it keeps its type. TRUNCATE changes only the file.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Storage {
+    relation: RelationId,
+    file: i64,
+    columns: i64,
 }
 
 /// How a table's changes are captured. `tables.sql` decides.
@@ -83,6 +93,10 @@ const SETUP: &str = "
             UNION ALL SELECT ROW(oid, nspacl)::text FROM pg_namespace WHERE nspname IN ('pg_catalog', 'information_schema')
             UNION ALL SELECT ROW(oid, obj_description(oid, 'pg_extension'))::text FROM pg_extension WHERE oid < 16384
             ORDER BY 1)::text, 0) AS built_in,
+        ARRAY(SELECT json_build_object('relation', oid::bigint, 'file', relfilenode::bigint, 'columns', hashtextextended(
+                  ARRAY(SELECT xmin::text FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum)::text, 0))
+              FROM pg_class c WHERE relkind = 'r' AND oid >= 16384
+                  AND NOT EXISTS (SELECT FROM pg_event_trigger WHERE evtname = 'recant_ddl') ORDER BY oid) AS storage,
         (SELECT sum(n_tup_ins + n_tup_upd + n_tup_del) FROM pg_stat_sys_tables WHERE relname ~ '^pg_largeobject') AS large_object_writes";
 
 impl TableInfo {
@@ -131,6 +145,17 @@ impl Baseline {
             .chain(built_in)
             .chain((self.setup != end.setup).then_some(Gap::WatchChanged))
             .collect()
+    }
+
+    /// The tables whose values may have been recomputed, which can leave their definitions as they were.
+    pub fn recomputed_in(&self, end: &Self) -> Vec<RelationId> {
+        let differs = |now: &&Storage| {
+            let then = self.storage.binary_search_by_key(&now.relation, |then| then.relation);
+            then.is_ok_and(|then| {
+                self.storage[then].file != now.file && self.storage[then].columns != now.columns
+            })
+        };
+        end.storage.iter().filter(differs).map(|now| now.relation).collect()
     }
 
     /// The parts of the watch that are no longer as they were.

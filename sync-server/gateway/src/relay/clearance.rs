@@ -9,6 +9,7 @@ use std::sync::Arc;
 use recant_shared::id::Digest;
 
 use super::Relay;
+use crate::effect::Effect;
 use crate::hooks::SchemaHooks;
 use crate::lock;
 use crate::protocol::frame::Frame;
@@ -59,6 +60,7 @@ impl Relay {
         };
         if self.hooks().is_none() {
             reading.schema.clear();
+            reading.effects.retain(|(_, effect)| !matches!(effect, Effect::Refreshed(_)));
         }
         (!reading.is_empty()).then(|| Arc::new(reading))
     }

@@ -102,6 +102,11 @@ fn utility(node: &NodeEnum) -> Meaning {
             effects: vec![server("REASSIGN OWNED BY", &names(&reassign.roles))],
         },
 
+        N::RefreshMatViewStmt(refresh) => {
+            let views = refresh.relation.iter().map(|view| Effect::Refreshed(view.relname.clone()));
+            Meaning { schema: Schema::Changed, effects: views.collect() }
+        }
+
         N::CreateStmt(create) => creates(create.relation.as_ref()),
         N::CreateSeqStmt(create) => creates(create.sequence.as_ref()),
         N::ViewStmt(create) => creates(create.view.as_ref()),

@@ -42,7 +42,6 @@ fn whatever_changes_or_locks_the_schema_is_found() {
         "GRANT SELECT ON t TO a",
         "IMPORT FOREIGN SCHEMA s FROM SERVER x INTO public",
         "LOCK t",
-        "REFRESH MATERIALIZED VIEW v",
         "REINDEX TABLE t",
         "REVOKE ALL ON SCHEMA s FROM a",
         "SECURITY LABEL ON TABLE t IS 'x'",

@@ -59,3 +59,18 @@ DELETE FROM t;
 CREATE INDEX theirs ON t (id);
 --- refused incomplete: by whom is not known
 --- undo --accept-gaps
+
+=== a column recomputed inside a function
+--- setup
+CREATE TABLE t (a text); INSERT INTO t VALUES ('a');
+CREATE FUNCTION wipe() RETURNS void LANGUAGE sql AS $$ ALTER TABLE t ALTER a TYPE text USING 'lost' $$;
+--- agent
+SELECT wipe();
+--- refused incomplete: table public.t
+
+=== a materialized view refreshed
+--- setup
+CREATE TABLE t (a int); CREATE MATERIALIZED VIEW m AS TABLE t;
+--- agent
+INSERT INTO t VALUES (1); REFRESH MATERIALIZED VIEW m;
+--- refused incomplete: m was refreshed
