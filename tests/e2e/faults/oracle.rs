@@ -9,13 +9,18 @@ use recant_tests::{Database, Session};
 pub struct Truth(BTreeMap<String, (String, u64)>);
 
 impl Truth {
-    /// Also checks that no transaction is there in part: each adds one to its writer's counter.
+    /// Also checks that no transaction is there in part: each adds one to its writer's counter, and
+    /// one that drops a table says so in its rows.
     #[track_caller]
     pub fn read(database: &Database, round: u32) -> Self {
         let connection = database.connect();
         let torn = "SELECT writer FROM counter c
                     WHERE transactions <> (SELECT count(DISTINCT xid) FROM entry e WHERE e.writer = c.writer)";
         assert_eq!(connection.text(torn), "", "a counter disagrees with the entries");
+        match &*connection.text("SELECT EXISTS (SELECT FROM entry WHERE drops_spare)") {
+            "t" => assert_eq!(connection.text("SELECT to_regclass('spare')"), "NULL"),
+            _ => assert_eq!(connection.text("SELECT count(*), sum(id) FROM spare"), "100|5050"),
+        }
         let select =
             format!("SELECT xid, writer, count(*) + 1 FROM entry WHERE round = {round} GROUP BY 1, 2");
         let transaction = |row: Vec<Option<String>>| {
