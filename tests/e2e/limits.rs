@@ -127,10 +127,11 @@ fn an_expired_session_loses_its_rows_everywhere_and_keeps_its_record() {
     let rows = |reviewer: &Recant, session: &str| reviewer.run(&["session", "rows", session]);
     rows(&online, &alone.id).succeeds().says("private");
     let chunks = || recant.store().text("SELECT count(*) FROM chunk");
-    assert_eq!(chunks(), "4");
+    // Rows and statements for each of two writes, and the schema that the open session began with.
+    assert_eq!(chunks(), "5");
 
     recant.ok(&["settings", "--retention", "1s", "--yes"]);
-    wait_for("all but the shared rows to be deleted", || chunks() == "1");
+    wait_for("all that the open session does not need to go", || chunks() == "2");
     online.ok(&["session", "show", &alone.id]).says("expired").never_says("private");
     rows(&online, &alone.id).exits(4).says("expired").never_says("private");
     assert_eq!(online.show(&alone.id).told_and_changed(), [(Some(1), 1)]);
