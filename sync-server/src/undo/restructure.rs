@@ -121,7 +121,7 @@ impl Restructuring {
                 .collect();
         }
         let holds = self.rebuilt.iter().filter_map(Rebuilt::hold).collect();
-        let fills = self.rebuilt.iter().map(Rebuilt::fill).collect();
+        let fills = self.rebuilt.iter().flat_map(|table| [table.check_casts(), table.fill()]).collect();
         statements(vec![
             schema.opening(),
             holds,

@@ -119,9 +119,10 @@ FROM (SELECT *, {is_whole} AS is_whole, {is_taken} AS is_taken FROM (\n  {rows}\
             (false, _) => "false".to_owned(),
             (true, false) => "NOT is_live".to_owned(),
             (true, true) => format!(
-                "NOT is_live AND {} IN (SELECT {} FROM paired WHERE action IS NULL)",
-                rest("was_"),
-                rest("v_")
+                "(NOT is_live OR {was} <> {now}) AND action IS NOT NULL
+        AND {was} IN (SELECT {now} FROM paired WHERE is_live AND (action IS NULL OR {was} <> {now}))",
+                was = rest("was_"),
+                now = rest("v_")
             ),
         };
         let is_retyped = self.columns.iter().any(|column| column.is_lost && column.name_now.is_some());
@@ -183,6 +184,20 @@ FROM (SELECT *, {is_whole} AS is_whole, {is_taken} AS is_taken FROM (\n  {rows}\
         self.live
             .as_ref()
             .map(|_| format!("CREATE TEMP TABLE {} ON COMMIT DROP AS {}", self.held(), self.merge()))
+    }
+
+    /// Values are read back by a cast from text, and someone may have defined one that changes them.
+    pub fn check_casts(&self) -> String {
+        let survives = self.columns.iter().enumerate().map(|(n, column)| {
+            format!("{} IS NOT DISTINCT FROM v_{n}", printed(&format!("v_{n}::{}", column.bare_type)))
+        });
+        format!(
+            "SELECT pg_temp.expect(count(*), 0, 'rows that a cast from text would change') FROM {} merged
+WHERE EXISTS (SELECT FROM pg_cast WHERE castsource = 'text'::regtype AND castmethod = 'f' AND oid >= 16384)
+  AND CASE WHEN stays THEN NOT ({}) END",
+            self.held(),
+            all(survives)
+        )
     }
 
     pub fn fill(&self) -> String {

@@ -42,6 +42,10 @@ impl SchemaPlan {
     pub fn new(catalogs: Catalogs, history: &History) -> Self {
         let mut plan = Self::default();
         plan.attribute(catalogs, history);
+        // With an object left unattributed, every later conflict would be a false echo of that.
+        if !plan.conflicts.is_empty() {
+            return plan;
+        }
         plan.classify(catalogs, history);
         plan.add_dependants(catalogs);
         plan.check_definitions(catalogs);

@@ -193,3 +193,24 @@ DELETE FROM t;
 --- other
 ALTER TABLE t ALTER price TYPE int USING price * 100;
 --- refused conflict: altered
+
+=== two rows that traded keys after the session
+--- setup
+CREATE TABLE t (id int PRIMARY KEY, v text, gone text);
+INSERT INTO t VALUES (1, 'a', 'of a'), (2, 'b', 'of b');
+--- agent
+ALTER TABLE t DROP gone;
+--- later
+UPDATE t SET id = id + 10; UPDATE t SET id = 13 - id;
+--- refused conflict: cannot be told which row
+
+=== a cast of the user's own that would change a saved value
+--- setup
+CREATE TYPE mood AS ENUM ('low', 'high');
+CREATE FUNCTION cheer(text) RETURNS mood LANGUAGE sql RETURN 'high'::mood;
+CREATE CAST (text AS mood) WITH FUNCTION cheer;
+CREATE TABLE t (m mood);
+INSERT INTO t VALUES ('low');
+--- agent
+DROP TABLE t;
+--- refused conflict: a cast from text
