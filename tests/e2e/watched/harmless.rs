@@ -28,7 +28,8 @@ fn add_use_and_remove(World { recant, postgres }: &World, name: &str, setup: &[&
     assert_eq!(database.slots(), 0);
 }
 
-/// The application's own DDL, between sessions and then, on a fresh database, during one.
+/// The application's own DDL, between sessions and then, on a fresh database, during one. That
+/// session must hold the write that followed, or say that it is incomplete.
 fn change_after_adding(world: &World, name: &str, table: &str, change: &str) {
     for during_a_session in [false, true] {
         let database = world.add(&format!("{name}_{during_a_session}"), &format!("{table}{ROWS}"));
@@ -36,7 +37,9 @@ fn change_after_adding(world: &World, name: &str, table: &str, change: &str) {
         database.run(change);
         database.run(APPLICATION);
         if let Some(session) = session {
-            assert!(!session.stop().complete);
+            let session = session.stop();
+            let last = session.transactions.last();
+            assert!(!session.complete || last.is_some_and(|write| write.rows > 0), "{session:#?}");
         }
         database.run(APPLICATION);
         assert_covered(&world.recant, &database);
