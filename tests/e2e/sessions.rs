@@ -191,7 +191,8 @@ fn a_slow_decoder_shows_its_lag_and_need_not_be_waited_for() {
 
     let mut stop = Running::start(&mut recant.command(&["session", "stop"]), "");
     stop.wait_to_say("MB behind");
-    stop.signal(Signal::INT);
+    // Not SIGINT, which a suite that runs in the background passes on as ignored.
+    stop.signal(Signal::TERM);
     stop.finish().exits(1).says("seals by itself");
     assert_ne!(recant.show(&session.id).state, "sealed");
 
