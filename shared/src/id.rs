@@ -71,6 +71,7 @@ hex_ids! {
     DeviceId(8);
     /// Chosen by the client, so that it can ask what became of a request.
     UndoId(8);
+    ApprovalId(8);
     /// A SHA-256 hash.
     Digest(32);
     /// An Ed25519 verifying key.

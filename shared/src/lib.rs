@@ -3,6 +3,7 @@
 pub mod api;
 pub mod chunk;
 pub mod conninfo;
+pub mod gate;
 pub mod id;
 pub mod ledger;
 pub mod problem;

@@ -11,6 +11,10 @@ pub enum Code {
     InvalidInput,
     TooLarge,
     Unauthenticated,
+    /// The caller is known, and may not do this.
+    Forbidden,
+    /// A person has stopped the agent.
+    Stopped,
     NotFound,
     MethodNotAllowed,
     AlreadyExists,

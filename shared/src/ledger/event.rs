@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::api::Settings;
+use crate::gate::Ruling;
 use crate::id::{DatabaseId, Digest, KeyId, Lsn, OrgId, PassId, PublicKey, SessionId, Xid};
 use crate::session::{Action, AppliedUndo, Call, Caveat, Decision, Gap, Transaction};
 
@@ -41,6 +42,8 @@ pub enum Event {
         session: SessionId,
         pass: PassId,
         calls: Vec<Call>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        rulings: Vec<Ruling>,
         statements: Digest,
     },
     /// The server stopped while the agent was connected, so its last calls may not be in the log.
@@ -172,8 +175,8 @@ impl Event {
             Self::UndoApplied(undo) => {
                 undo.choices.iter_mut().map(|choice| &mut choice.by).chain([&mut undo.by]).collect()
             }
-            Self::Calls { .. }
-            | Self::CallsLost { .. }
+            Self::Calls { rulings, .. } => rulings.iter_mut().flat_map(Ruling::names).collect(),
+            Self::CallsLost { .. }
             | Self::SchemaSaved { .. }
             | Self::SessionSealed { .. }
             | Self::SessionExpired { .. }

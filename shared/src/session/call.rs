@@ -12,6 +12,9 @@ pub struct Call {
     pub connection: u32,
     pub at: Timestamp,
     pub commands: Vec<Command>,
+    /// An index into the rulings of its record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ruling: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -25,11 +25,13 @@ fn status(code: Code) -> StatusCode {
     match code {
         Code::Usage | Code::InvalidInput | Code::BadConnectionString => StatusCode::BAD_REQUEST,
         Code::Unauthenticated => StatusCode::UNAUTHORIZED,
+        Code::Forbidden => StatusCode::FORBIDDEN,
         Code::NotFound | Code::Expired => StatusCode::NOT_FOUND,
         Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
         Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         Code::AlreadyExists
         | Code::Busy
+        | Code::Stopped
         | Code::Conflict
         | Code::StalePlan
         | Code::Incomplete

@@ -139,7 +139,7 @@ pub async fn append_calls(
     ledger.put_chunks(&log.store, pass.org, &[(statements, packed)]).await?;
 
     let calls = batch.iter().map(|recorded| recorded.call.clone()).collect();
-    log.append(Event::Calls { session, pass: pass.id, calls, statements }).await?;
+    log.append(Event::Calls { session, pass: pass.id, calls, rulings: Vec::new(), statements }).await?;
     scratch::record(log, pass, session, batch).await?;
     Ok(Some(statements))
 }

@@ -86,7 +86,7 @@ impl<'a> Deriver<'a> {
             Event::CaveatFound { session, caveat } => {
                 store.execute("INSERT INTO caveats VALUES (?, ?, ?)", params![session.0, position, Json(caveat)])
             }
-            Event::Calls { session, pass, calls, statements } => {
+            Event::Calls { session, pass, calls, statements, .. } => {
                 store.execute(
                     "INSERT INTO call_batches VALUES (?, ?, ?, ?, ?)",
                     params![position, session.0, pass.0, statements.0, Json(&calls)],

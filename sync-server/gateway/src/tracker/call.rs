@@ -87,7 +87,7 @@ impl OpenCall {
             effects.filter(|(place, effect)| self.had(*place, effect)).map(|(_, effect)| effect.clone());
         Recorded {
             effects: effects.collect(),
-            call: Call { connection, at: self.at, commands: self.ended },
+            call: Call { connection, at: self.at, commands: self.ended, ruling: None },
             statement: Statement { unwatched, ..self.statement },
         }
     }

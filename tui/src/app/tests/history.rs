@@ -177,8 +177,8 @@ impl History {
         let packed = StatementChunk { statements }.pack().unwrap();
         let writes = vec![Write { xid: self.xid, stamp: 1 }];
         let commands = vec![Command { tag: "UPDATE".into(), rows: Some(rows), sqlstate: None, writes }];
-        let calls = vec![Call { connection: 4100, at: self.now, commands }];
-        self.log(Event::Calls { session, pass, calls, statements: Digest::of(&packed) });
+        let calls = vec![Call { connection: 4100, at: self.now, commands, ruling: None }];
+        self.log(Event::Calls { session, pass, calls, rulings: vec![], statements: Digest::of(&packed) });
         chunks.push((Digest::of(&packed), packed));
         self.keep(chunks);
     }

@@ -1,0 +1,89 @@
+//! What rules can see of a statement, and of the transaction that it is part of.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::session::TableName;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// BEGIN, COMMIT, SET and the like, which touch no data.
+    Session,
+    /// Asks for a transaction that may write, whatever the connection's default.
+    ReadWrite,
+    Read,
+    Insert,
+    Update,
+    Delete,
+    Truncate,
+    /// Changes the schema, and loses nothing by it.
+    Ddl,
+    DestructiveDdl,
+    /// VACUUM, REINDEX, LOCK, NOTIFY and the like.
+    Maintenance,
+    /// Reaches beyond the database: roles, other databases, files and programs.
+    Server,
+    /// Would switch off or mislead Recant.
+    Tamper,
+    /// The text does not say what it will do.
+    #[serde(other)]
+    Unknown,
+}
+
+/// What one statement's text says. Each list is sorted, and holds a name once.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Facts {
+    pub kinds: BTreeSet<Kind>,
+    /// Without their schemas, since only Postgres knows the search path.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tables: Vec<String>,
+    /// Those of the tables that it writes, empties, alters or drops.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub written: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub functions: Vec<String>,
+    /// An UPDATE or a DELETE with no WHERE.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unbounded: bool,
+}
+
+/// One kind of change that a transaction really made to one table.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Measured {
+    pub table: TableName,
+    /// `Unknown` is a write whose rows cannot be counted.
+    pub kind: Kind,
+    /// Zero unless it is an insert, an update or a delete.
+    pub rows: u64,
+}
+
+impl Facts {
+    pub fn of_kind(kind: Kind) -> Self {
+        Self { kinds: [kind].into(), ..Self::default() }
+    }
+
+    pub fn is_only(&self, kinds: &[Kind]) -> bool {
+        self.kinds.iter().all(|kind| kinds.contains(kind))
+    }
+
+    pub(crate) fn names(&mut self) -> impl Iterator<Item = &mut String> {
+        self.tables.iter_mut().chain(&mut self.written).chain(&mut self.functions)
+    }
+}
+
+impl Measured {
+    /// A change is judged as though a statement had named its table, so that no trigger, cascade,
+    /// view or function gets round a rule.
+    pub fn facts(&self) -> Facts {
+        let table = vec![self.table.name.clone()];
+        Facts { tables: table.clone(), written: table, ..Facts::of_kind(self.kind) }
+    }
+
+    pub fn total(changes: &[Self]) -> u64 {
+        changes.iter().fold(0, |sum, change| sum.saturating_add(change.rows))
+    }
+}

@@ -1,0 +1,55 @@
+//! What the rules made of a call.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Facts;
+
+/// Ordered by strictness, so several statements get the greatest of theirs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Allow,
+    Hold,
+    Deny,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// The rules are evaluated and recorded, and stop nothing.
+    #[default]
+    Observe,
+    Enforce,
+}
+
+/// The answer of one version of the rules.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+pub struct Judgement {
+    pub outcome: Outcome,
+    /// The ids of the rules that decided it, sorted. A denial with none is the default.
+    pub rules: Vec<String>,
+}
+
+/// As recorded with a call, before it ran.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Ruling {
+    /// One for each statement that differs from those before it.
+    pub facts: Vec<Facts>,
+    pub version: u32,
+    pub mode: Mode,
+    pub judgement: Judgement,
+    /// The most rows that its transaction may change and still be allowed, if there is a limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allowance: Option<u64>,
+    /// The version on trial, and what it would have done.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shadow: Option<(u32, Judgement)>,
+}
+
+impl Ruling {
+    pub(crate) fn names(&mut self) -> impl Iterator<Item = &mut String> {
+        let shadow = self.shadow.iter_mut().flat_map(|(_, judgement)| &mut judgement.rules);
+        self.facts.iter_mut().flat_map(Facts::names).chain(&mut self.judgement.rules).chain(shadow)
+    }
+}
