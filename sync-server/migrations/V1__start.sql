@@ -110,6 +110,7 @@ CREATE TABLE pass (
     sealed_secrets bytea NOT NULL,
     standing       boolean NOT NULL,
     saving         text NOT NULL,
+    read_only      boolean NOT NULL,
     state          text NOT NULL DEFAULT 'opening' CHECK (state IN ('opening', 'live', 'closing', 'fenced', 'done')),
     opened_at      timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (org, id),

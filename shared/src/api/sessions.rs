@@ -14,6 +14,9 @@ pub struct NewSession {
     pub agent: String,
     #[serde(default)]
     pub saving: Saving,
+    /// Whatever the rules say, nothing can be written.
+    #[serde(default)]
+    pub read_only: bool,
 }
 
 /// What is done before rows are destroyed by TRUNCATE or DDL.

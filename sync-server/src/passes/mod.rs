@@ -29,6 +29,7 @@ pub struct Pass {
     /// The server's own, on a database that is always watched. Nobody logs in with it.
     pub standing: bool,
     pub saving: Saving,
+    pub read_only: bool,
     pub secrets: Secrets,
     pub stage: PassStage,
 }
@@ -82,6 +83,7 @@ impl Pass {
             standing: false,
             // Only an agent is ever refused.
             saving: Saving { unprotected: true, ..Saving::default() },
+            read_only: false,
             secrets: Secrets { tag: random_secret()[..32].to_owned(), password: random_secret() },
             stage: PassStage::Opening,
         }
@@ -95,7 +97,7 @@ impl Pass {
     pub async fn insert(&self, store: &Store, client: &impl GenericClient) -> Result<()> {
         let ([org, id], secrets) = (self.key(), store.key.seal_json(&self.secrets)?);
         let undoes = self.undoes.map(|session| session.to_string());
-        let insert = "INSERT INTO pass VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)";
+        let insert = "INSERT INTO pass VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)";
         client
             .execute(
                 insert,
@@ -109,6 +111,7 @@ impl Pass {
                     &secrets,
                     &self.standing,
                     &serde_json::to_string(&self.saving)?,
+                    &self.read_only,
                 ],
             )
             .await?;
@@ -166,6 +169,7 @@ impl Pass {
             undoes: row.parsed_option("undoes")?,
             standing: row.try_get("standing")?,
             saving: row.json("saving")?,
+            read_only: row.try_get("read_only")?,
             secrets: store.key.open_json(row.try_get("sealed_secrets")?)?,
             stage: PassStage::named(row.try_get("state")?),
         })

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use recant_shared::api::Saving;
-use recant_shared::id::{DatabaseId, SessionId};
+use recant_shared::api::{NewSession, Saving};
+use recant_shared::id::SessionId;
 use recant_shared::problem::Code;
 use recant_shared::session::Gap;
 
@@ -23,15 +23,10 @@ const STALL_PATIENCE: Duration = Duration::from_secs(5);
 
 impl Sessions {
     /// Opens a session for an agent, who may log in to the gateway once this returns.
-    pub async fn open_for_agent(
-        &self,
-        caller: &Caller,
-        database: DatabaseId,
-        agent: &str,
-        saving: Saving,
-    ) -> Result<(Pass, SessionId)> {
-        let watch = self.watch(caller.org, database).await?;
-        let pass = Pass { saving, ..Pass::new(&watch.database, agent, &caller.name, None) };
+    pub async fn open_for_agent(&self, caller: &Caller, new: &NewSession) -> Result<(Pass, SessionId)> {
+        let watch = self.watch(caller.org, new.database).await?;
+        let NewSession { saving, read_only, .. } = *new;
+        let pass = Pass { saving, read_only, ..Pass::new(&watch.database, &new.agent, &caller.name, None) };
         let session = self.open(&pass).await?;
         self.admit(&watch, &pass).await?;
         *watch.standing_paused.lock().await = false;

@@ -46,7 +46,7 @@ async fn open_session(
     let database = Database::load(&sessions.ledger.store, caller.org, new.database).await?;
     let (sender, answer) = tokio::sync::oneshot::channel();
     tokio::spawn(async move {
-        let opened = sessions.open_for_agent(&caller, new.database, &new.agent, new.saving).await;
+        let opened = sessions.open_for_agent(&caller, &new).await;
         // The caller gave up meanwhile, so nobody will ever stop this session.
         if let Err(Ok((pass, _))) = sender.send(opened) {
             let _left_to_expire = sessions.close(&pass).await;

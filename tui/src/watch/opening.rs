@@ -22,6 +22,9 @@ pub struct Target {
     /// The name under which the session is listed
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
+    /// Let the agent write nothing, whatever the rules say
+    #[arg(long)]
+    read_only: bool,
     /// Point exactly these variables at the gateway, and no others
     #[arg(long = "env", value_name = "NAME", value_delimiter = ',', value_parser = variable_name)]
     variables: Vec<String>,
@@ -52,7 +55,8 @@ impl Target {
         let agent = self.agent.as_deref().unwrap_or(default_agent).to_owned();
         let budget = self.save_budget.map_or(Saving::default().budget, |size| size.0);
         let saving = Saving { budget, unprotected: self.unprotected };
-        let (remote, request) = (remote.clone(), NewSession { database: database.id, agent, saving });
+        let request = NewSession { database: database.id, agent, saving, read_only: self.read_only };
+        let remote = remote.clone();
         let mut signals = Signals::catch()?;
         let gateway = signals.attend(Duration::MAX, GRACE, move || remote.open_session(&request))?;
         Ok(Opened { database, gateway, plan, signals })
