@@ -58,7 +58,9 @@ macro_rules! hex_ids {
 hex_ids! {
     /// An organisation, and so its log.
     OrgId(8);
-    /// A key to the API. Not the secret.
+    /// A member of one organisation.
+    PersonId(8);
+    /// A key to the API, or a sign-in. Not the secret.
     KeyId(8);
     /// A watched database. Adding the same database again gives it a new id.
     DatabaseId(8);

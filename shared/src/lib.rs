@@ -8,4 +8,5 @@ pub mod id;
 pub mod ledger;
 pub mod problem;
 pub mod session;
+pub mod team;
 pub mod text;

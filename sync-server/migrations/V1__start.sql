@@ -11,16 +11,6 @@ CREATE TABLE org (
     log_bytes      bigint NOT NULL DEFAULT 0
 );
 
-CREATE TABLE api_key (
-    org         text NOT NULL REFERENCES org,
-    id          text NOT NULL,
-    name        text NOT NULL,
-    scope       text NOT NULL,
-    secret_hash text NOT NULL UNIQUE,
-    PRIMARY KEY (org, id),
-    UNIQUE (org, name)
-);
-
 CREATE TABLE entry (
     org      text NOT NULL,
     position bigint NOT NULL,

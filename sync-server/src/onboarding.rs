@@ -17,7 +17,7 @@ use utoipa_axum::routes;
 
 use crate::databases::{Database, Logins};
 use crate::error::{Error, Result};
-use crate::http::{Body, Caller, Path, Query, checked_name, to_completion};
+use crate::http::{Allowed, Body, Caller, Path, Query, can, checked_name, to_completion};
 use crate::sessions::Sessions;
 use crate::watched::{Installed, inspect};
 
@@ -107,7 +107,7 @@ impl Onboarding {
 #[utoipa::path(post, path = "/v1/inspections", request_body = NewDatabase, responses((status = OK, body = Inspection)))]
 async fn inspect_new_database(
     State(onboarding): State<Onboarding>,
-    caller: Caller,
+    caller: Allowed<can::Administer>,
     Body(new): Body<NewDatabase>,
 ) -> Result<Json<Inspection>> {
     Ok(Json(onboarding.examine(&caller, &new).await?.1))
@@ -117,7 +117,7 @@ async fn inspect_new_database(
 #[utoipa::path(post, path = "/v1/databases", request_body = NewDatabase, responses((status = OK, body = api::Database)))]
 async fn add_database(
     State(onboarding): State<Onboarding>,
-    caller: Caller,
+    caller: Allowed<can::ManageDatabases>,
     Body(new): Body<NewDatabase>,
 ) -> Result<Json<api::Database>> {
     to_completion(async move { Ok(Json(onboarding.add(&caller, &new).await?.describe())) }).await
@@ -127,7 +127,7 @@ async fn add_database(
 #[utoipa::path(get, path = "/v1/databases", responses((status = OK, body = Vec<api::Database>)))]
 async fn list_databases(
     State(onboarding): State<Onboarding>,
-    caller: Caller,
+    caller: Allowed<can::View>,
 ) -> Result<Json<Vec<api::Database>>> {
     let databases = Database::list(&onboarding.sessions.ledger.store, caller.org).await?;
     Ok(Json(databases.iter().map(Database::describe).collect()))
@@ -137,7 +137,7 @@ async fn list_databases(
 #[utoipa::path(get, path = "/v1/databases/{id}/inspection", params(("id" = DatabaseId, Path)), responses((status = OK, body = Inspection)))]
 async fn inspect_database(
     State(onboarding): State<Onboarding>,
-    caller: Caller,
+    caller: Allowed<can::View>,
     Path(id): Path<DatabaseId>,
 ) -> Result<Json<Inspection>> {
     let Logins { setup, agent } =
@@ -158,7 +158,7 @@ struct Removal {
 #[utoipa::path(delete, path = "/v1/databases/{id}", params(("id" = DatabaseId, Path), Removal), responses((status = OK, body = api::Database)))]
 async fn remove_database(
     State(onboarding): State<Onboarding>,
-    caller: Caller,
+    caller: Allowed<can::ManageDatabases>,
     Path(id): Path<DatabaseId>,
     Query(removal): Query<Removal>,
 ) -> Result<Json<api::Database>> {

@@ -10,7 +10,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::error::Result;
-use crate::http::{Body, Caller};
+use crate::http::{Allowed, Body, can};
 use crate::ledger::Ledger;
 use crate::store::{Store, TextColumns};
 
@@ -28,7 +28,7 @@ async fn read(client: &impl GenericClient, org: OrgId) -> Result<Settings> {
 
 /// The organisation's limits.
 #[utoipa::path(get, path = "/v1/settings", responses((status = OK, body = Settings)))]
-async fn read_settings(State(ledger): State<Ledger>, caller: Caller) -> Result<Json<Settings>> {
+async fn read_settings(State(ledger): State<Ledger>, caller: Allowed<can::View>) -> Result<Json<Settings>> {
     of(&ledger.store, caller.org).await.map(Json)
 }
 
@@ -36,7 +36,7 @@ async fn read_settings(State(ledger): State<Ledger>, caller: Caller) -> Result<J
 #[utoipa::path(post, path = "/v1/settings", request_body = SettingsChange, responses((status = OK, body = Settings)))]
 async fn change_settings(
     State(ledger): State<Ledger>,
-    caller: Caller,
+    caller: Allowed<can::Configure>,
     Body(change): Body<SettingsChange>,
 ) -> Result<Json<Settings>> {
     let mut client = ledger.store.client().await?;
@@ -46,7 +46,7 @@ async fn change_settings(
     if settings != before {
         let update = "UPDATE org SET settings = $2 WHERE org = $1";
         log.store.execute(update, &[&caller.org.to_string(), &serde_json::to_string(&settings)?]).await?;
-        log.append(Event::SettingsChanged { settings, by: caller.name }).await?;
+        log.append(Event::SettingsChanged { settings, by: caller.name.clone() }).await?;
         log.commit().await?;
     }
     Ok(Json(settings))

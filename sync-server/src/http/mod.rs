@@ -4,7 +4,7 @@ mod auth;
 mod envelope;
 mod extract;
 
-pub use auth::{Caller, secret_hash};
+pub use auth::{Allowed, Caller, can, secret_hash};
 use axum::extract::DefaultBodyLimit;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;

@@ -11,7 +11,7 @@ use utoipa_axum::routes;
 
 use super::Ledger;
 use crate::error::Result;
-use crate::http::{Caller, Path, Query};
+use crate::http::{Allowed, Path, Query, can};
 
 pub fn router(ledger: Ledger) -> OpenApiRouter {
     OpenApiRouter::new().routes(routes!(read_log)).routes(routes!(read_chunk)).with_state(ledger)
@@ -30,7 +30,7 @@ struct LogQuery {
 #[utoipa::path(get, path = "/v1/log", params(LogQuery), responses((status = OK, body = Page)))]
 async fn read_log(
     State(ledger): State<Ledger>,
-    caller: Caller,
+    caller: Allowed<can::View>,
     Query(query): Query<LogQuery>,
 ) -> Result<Json<Page>> {
     ledger.page(caller.org, query.from).await.map(Json)
@@ -43,7 +43,7 @@ async fn read_log(
 )]
 async fn read_chunk(
     State(ledger): State<Ledger>,
-    caller: Caller,
+    caller: Allowed<can::View>,
     Path(digest): Path<Digest>,
 ) -> Result<Vec<u8>> {
     ledger.chunk(&ledger.store.client().await?, caller.org, digest).await

@@ -12,7 +12,7 @@ use super::progress::no_such_session;
 use super::{Sessions, decisions};
 use crate::databases::Database;
 use crate::error::{Error, Result};
-use crate::http::{Body, Caller, Path, checked_name, to_completion};
+use crate::http::{Allowed, Body, Path, can, checked_name, to_completion};
 use crate::passes::PassStage;
 
 /// Where agents are told to find the gateway.
@@ -39,7 +39,7 @@ pub fn router(sessions: Sessions, gateway: GatewayAddress) -> OpenApiRouter {
 #[utoipa::path(post, path = "/v1/sessions", request_body = NewSession, responses((status = OK, body = OpenedSession)))]
 async fn open_session(
     State((sessions, gateway)): State<(Sessions, GatewayAddress)>,
-    caller: Caller,
+    caller: Allowed<can::Watch>,
     Body(new): Body<NewSession>,
 ) -> Result<Json<OpenedSession>> {
     checked_name("agent", &new.agent)?;
@@ -68,7 +68,7 @@ async fn open_session(
 #[utoipa::path(get, path = "/v1/sessions", responses((status = OK, body = Vec<SessionProgress>)))]
 async fn unsealed_sessions(
     State(sessions): State<Sessions>,
-    caller: Caller,
+    caller: Allowed<can::Watch>,
 ) -> Result<Json<Vec<SessionProgress>>> {
     sessions.unsealed(caller.org).await.map(Json)
 }
@@ -77,7 +77,7 @@ async fn unsealed_sessions(
 #[utoipa::path(get, path = "/v1/sessions/{id}", params(("id" = SessionId, Path)), responses((status = OK, body = SessionProgress)))]
 async fn session_progress(
     State(sessions): State<Sessions>,
-    caller: Caller,
+    caller: Allowed<can::Watch>,
     Path(id): Path<SessionId>,
 ) -> Result<Json<SessionProgress>> {
     sessions.progress(caller.org, id).await.map(Json)
@@ -87,7 +87,7 @@ async fn session_progress(
 #[utoipa::path(post, path = "/v1/sessions/{id}/stop", params(("id" = SessionId, Path)), responses((status = OK, body = SessionProgress)))]
 async fn stop_session(
     State(sessions): State<Sessions>,
-    caller: Caller,
+    caller: Allowed<can::Watch>,
     Path(id): Path<SessionId>,
 ) -> Result<Json<SessionProgress>> {
     to_completion(async move {
@@ -110,7 +110,7 @@ async fn stop_session(
 #[utoipa::path(post, path = "/v1/sessions/{id}/cut", params(("id" = SessionId, Path)), responses((status = OK, body = SessionProgress)))]
 async fn cut_session(
     State(sessions): State<Sessions>,
-    caller: Caller,
+    caller: Allowed<can::Watch>,
     Path(id): Path<SessionId>,
 ) -> Result<Json<SessionProgress>> {
     to_completion(async move {
@@ -122,7 +122,10 @@ async fn cut_session(
 
 /// The write-ahead log that each of Recant's replication slots holds, asked of the databases now.
 #[utoipa::path(get, path = "/v1/wal", responses((status = OK, body = Vec<RetainedWal>)))]
-async fn retained_wal(State(sessions): State<Sessions>, caller: Caller) -> Result<Json<Vec<RetainedWal>>> {
+async fn retained_wal(
+    State(sessions): State<Sessions>,
+    caller: Allowed<can::View>,
+) -> Result<Json<Vec<RetainedWal>>> {
     sessions.retained_wal(caller.org).await.map(Json)
 }
 
@@ -132,7 +135,7 @@ const MAX_DECISIONS: usize = 1000;
 #[utoipa::path(post, path = "/v1/decisions", request_body = Decisions, responses((status = OK, body = Vec<Receipt>)))]
 async fn push_decisions(
     State(sessions): State<Sessions>,
-    caller: Caller,
+    caller: Allowed<can::Review>,
     Body(body): Body<Decisions>,
 ) -> Result<Json<Vec<Receipt>>> {
     if body.decisions.len() > MAX_DECISIONS {

@@ -12,7 +12,7 @@ use utoipa_axum::routes;
 
 use super::Undos;
 use crate::error::Result;
-use crate::http::{Body, Caller, Path, to_completion};
+use crate::http::{Allowed, Body, Path, can, to_completion};
 
 pub fn router(undos: Undos) -> OpenApiRouter {
     OpenApiRouter::new()
@@ -30,7 +30,7 @@ pub fn router(undos: Undos) -> OpenApiRouter {
 )]
 async fn preview_undo(
     State(undos): State<Undos>,
-    caller: Caller,
+    caller: Allowed<can::Review>,
     Path(id): Path<SessionId>,
     Body(options): Body<UndoOptions>,
 ) -> Result<Json<UndoReport>> {
@@ -44,7 +44,7 @@ async fn preview_undo(
 )]
 async fn undo_script(
     State(undos): State<Undos>,
-    caller: Caller,
+    caller: Allowed<can::Review>,
     Path(id): Path<SessionId>,
     Body(options): Body<UndoOptions>,
 ) -> Result<impl IntoResponse> {
@@ -64,7 +64,7 @@ async fn undo_script(
 )]
 async fn apply_undo(
     State(undos): State<Undos>,
-    caller: Caller,
+    caller: Allowed<can::Undo>,
     Path(id): Path<SessionId>,
     Body(request): Body<NewUndo>,
 ) -> Result<Json<UndoReport>> {
@@ -75,7 +75,7 @@ async fn apply_undo(
 #[utoipa::path(get, path = "/v1/undos/{id}", params(("id" = UndoId, Path)), responses((status = OK, body = UndoReport)))]
 async fn undo_outcome(
     State(undos): State<Undos>,
-    caller: Caller,
+    caller: Allowed<can::View>,
     Path(id): Path<UndoId>,
 ) -> Result<Json<UndoReport>> {
     undos.outcome(caller.org, id).await.map(Json)

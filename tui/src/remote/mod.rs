@@ -35,7 +35,7 @@ impl Remote {
     }
 
     pub fn create_key(&self, key: &NewKey) -> Result<CreatedKey, Problem> {
-        self.post("/v1/keys", key, Briefly)?.json()
+        self.post_guarded("/v1/keys", key, Briefly)?.json()
     }
 
     pub fn settings(&self) -> Result<Settings, Problem> {
@@ -43,7 +43,7 @@ impl Remote {
     }
 
     pub fn change_settings(&self, change: SettingsChange) -> Result<Settings, Problem> {
-        self.post("/v1/settings", &change, Briefly)?.json()
+        self.post_guarded("/v1/settings", &change, Briefly)?.json()
     }
 
     pub fn log(&self, from: u64) -> Result<Page, Problem> {
@@ -64,7 +64,7 @@ impl Remote {
     }
 
     pub fn add_database(&self, database: &NewDatabase) -> Result<Database, Problem> {
-        self.post("/v1/databases", database, Indefinitely)?.json()
+        self.post_guarded("/v1/databases", database, Indefinitely)?.json()
     }
 
     pub fn databases(&self) -> Result<Vec<Database>, Problem> {
@@ -73,7 +73,7 @@ impl Remote {
 
     pub fn remove_database(&self, id: DatabaseId, forget: bool) -> Result<Database, Problem> {
         let query = if forget { "?forget=true" } else { "" };
-        self.delete(&format!("/v1/databases/{id}{query}"), Indefinitely)?.json()
+        self.delete_guarded(&format!("/v1/databases/{id}{query}"), Indefinitely)?.json()
     }
 
     pub fn inspection(&self, id: DatabaseId) -> Result<Inspection, Problem> {
@@ -113,7 +113,7 @@ impl Remote {
     }
 
     pub fn apply_undo(&self, id: SessionId, undo: &NewUndo) -> Result<UndoReport, Problem> {
-        self.post(&format!("/v1/sessions/{id}/undos"), undo, Indefinitely)?.json()
+        self.post_guarded(&format!("/v1/sessions/{id}/undos"), undo, Indefinitely)?.json()
     }
 
     pub fn undo_status(&self, id: UndoId) -> Result<UndoReport, Problem> {

@@ -100,6 +100,20 @@ impl Remote {
         self.answer(request.send(json), true)
     }
 
+    /// For a request that the server guards: an approval, an undo, a change of rules or of people.
+    pub(super) fn post_guarded(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+        wait: Wait,
+    ) -> Result<Answer<'_>, Problem> {
+        self.post(path, body, wait)
+    }
+
+    pub(super) fn delete_guarded(&self, path: &str, wait: Wait) -> Result<Answer<'_>, Problem> {
+        self.delete(path, wait)
+    }
+
     fn at(&self, path: &str) -> String {
         format!("{}{path}", self.url)
     }
