@@ -10,6 +10,8 @@ pub enum Code {
     Usage,
     InvalidInput,
     TooLarge,
+    /// The request was not looked at, and may be sent again.
+    RateLimited,
     Unauthenticated,
     /// The caller is known, and may not do this.
     Forbidden,

@@ -55,11 +55,10 @@ pub async fn serve(
     ];
     let router = http::router(ledger.store.clone(), features)?;
     tracing::info!(api = %listeners.api.local_addr()?, gateway = %bound, "serving");
-    let api = axum::serve::ListenerExt::tap_io(listeners.api, |stream| drop(stream.set_nodelay(true)));
     ready()?;
     // Nothing needs draining: whatever is cut short here is picked up as after a crash.
     tokio::select! {
-        served = axum::serve(api, router) => served?,
+        () = http::serve(listeners.api, router, None) => {}
         () = gateway.serve(listeners.gateway) => {}
         () = upkeep::run(&sessions, &undos) => {}
         lost = ledger.store.hold(claim) => return Err(lost),

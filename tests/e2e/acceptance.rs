@@ -51,6 +51,13 @@ fn pagila_is_undone_beside_a_running_application() {
     }
 }
 
+#[test]
+fn no_hostile_request_fails_the_server_or_makes_it_say_too_much() {
+    if let Some(shared) = shared() {
+        check(&shared, "hostile_api.py", &[]);
+    }
+}
+
 /// With no event triggers, so DDL is saved by the gateway, and a dropped publication cannot be mended.
 #[test]
 fn the_undo_cases_are_undone_exactly_by_a_table_owner() {

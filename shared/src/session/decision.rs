@@ -115,6 +115,7 @@ impl Action {
             Self::Note { text } if text.trim().is_empty() || text.len() > Self::MAX_NOTE_BYTES => {
                 format!("A note holds from 1 to {} bytes of text.", Self::MAX_NOTE_BYTES)
             }
+            Self::Note { text } if text.contains('\0') => "A note cannot hold a NUL character.".to_owned(),
             _ => return Ok(()),
         };
         Err(Problem::new(Code::InvalidInput, fault))

@@ -49,11 +49,17 @@ pub fn config(info: &ConnInfo) -> Result<ClientConfig, Problem> {
     Ok(config)
 }
 
+const MAX_CA_BYTES: u64 = 4 << 20;
+
 fn read_roots(path: &str) -> Result<Vec<CertificateDer<'static>>, Problem> {
     let unusable = |reason: String| {
-        Problem::new(Code::DatabaseLogin, format!("The CA file {path} cannot be used: {reason}."))
+        Problem::new(Code::DatabaseLogin, format!("The CA file cannot be used: {reason}."))
             .hint("Set sslrootcert to the full path of a PEM file on the machine where Recant's server runs.")
     };
+    // The path is the caller's, and a device or a pipe would never end.
+    if std::fs::metadata(path).is_ok_and(|file| !file.is_file() || file.len() > MAX_CA_BYTES) {
+        return Err(unusable("it is not an ordinary file of at most 4 MiB".into()));
+    }
     let pem = std::fs::read(path).map_err(|error| unusable(error.to_string()))?;
     let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem);
     (CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().ok())

@@ -68,6 +68,7 @@ impl<S: Sync, P: Can> FromRequestParts<S> for Allowed<P> {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let caller = Caller::of(parts).await?;
         caller.standing.check(P::PERMISSION)?;
+        super::guard::well_formed(parts)?;
         Ok(Self(caller, PhantomData))
     }
 }

@@ -1,13 +1,12 @@
 //! Axum's extractors, with their rejections in the envelope.
 
 use axum::extract::{FromRequest, FromRequestParts, Request};
-use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
-use recant_shared::api::MAX_BODY_BYTES;
-use recant_shared::problem::Code;
 use recant_shared::text::Shown;
 use serde::de::DeserializeOwned;
 
+use super::strict::{self, complaint};
 use crate::error::{Error, Result};
 
 const MAX_NAME_CHARS: usize = 100;
@@ -19,15 +18,12 @@ pub struct Query<T>(pub T);
 impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = Error;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self> {
-        match axum::Json::from_request(request, state).await {
-            Ok(axum::Json(body)) => Ok(Self(body)),
-            Err(rejection) if rejection.status() == StatusCode::PAYLOAD_TOO_LARGE => Err(Error::new(
-                Code::TooLarge,
-                format!("A request body holds at most {MAX_BODY_BYTES} bytes."),
-            )),
-            Err(rejection) => Err(invalid(&rejection.body_text())),
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        let kind = request.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.split(';').next());
+        if !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
+            return Err(invalid("The body needs the header Content-Type: application/json."));
         }
+        Ok(Self(strict::parse(&strict::read(request.into_body()).await?)?))
     }
 }
 
@@ -45,7 +41,10 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let query = axum::extract::Query::try_from_uri(&parts.uri);
-        query.map(|query| Self(query.0)).map_err(|rejection| invalid(&rejection.body_text()))
+        query.map(|query| Self(query.0)).map_err(|rejection| {
+            let cause = std::error::Error::source(&rejection).map(ToString::to_string).unwrap_or_default();
+            invalid(&format!("The query is wrong: {}.", complaint(&cause)))
+        })
     }
 }
 
@@ -60,8 +59,6 @@ pub fn checked_name<'a>(what: &str, name: &'a str) -> Result<&'a str> {
     )))
 }
 
-/// The text may quote the caller's input.
-fn invalid(text: &str) -> Error {
-    let start: String = text.chars().take(300).collect();
-    Error::new(Code::InvalidInput, Shown::line(&start).fit(250))
+fn invalid(message: &str) -> Error {
+    strict::invalid(message).into()
 }

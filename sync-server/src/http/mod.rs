@@ -1,34 +1,37 @@
 //! What every route shares: authentication, limits, the error envelope and the description.
 
+mod accept;
 mod auth;
+mod description;
 mod envelope;
 mod extract;
+mod guard;
+mod limits;
+mod rates;
+mod strict;
 
+pub use accept::serve;
 pub use auth::{Allowed, Caller, can, secret_hash};
-use axum::extract::DefaultBodyLimit;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
-use axum::{Extension, Json, Router};
+use axum::{Extension, Json, Router, middleware};
+use description::Description;
 pub use extract::{Body, Path, Query, checked_name};
-use recant_shared::api::{ErrorEnvelope, Health, MAX_BODY_BYTES};
+use guard::Guard;
+use recant_shared::api::Health;
 use recant_shared::problem::Code;
 use utoipa::OpenApi;
-use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::error::{Error, Result};
 use crate::store::Store;
 
-#[derive(OpenApi)]
-#[openapi(info(title = "Recant"), security(("key" = [])), components(schemas(ErrorEnvelope)))]
-struct Description;
-
 pub fn router(store: Store, features: impl IntoIterator<Item = OpenApiRouter>) -> Result<Router> {
     let base = OpenApiRouter::with_openapi(Description::openapi()).routes(routes!(health));
-    let (router, description) = features.into_iter().fold(base, OpenApiRouter::merge).split_for_parts();
-    let description = finished(description).to_json()?;
+    let (router, mut description) = features.into_iter().fold(base, OpenApiRouter::merge).split_for_parts();
+    let guard = Guard::new(description::finish(&mut description));
+    let description = description.to_json()?;
     Ok(router
         .route(
             "/openapi.json",
@@ -38,23 +41,8 @@ pub fn router(store: Store, features: impl IntoIterator<Item = OpenApiRouter>) -
         .method_not_allowed_fallback(async || {
             Error::new(Code::MethodNotAllowed, "This route does not take that method.")
         })
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .layer(middleware::from_fn_with_state(guard, guard::guard))
         .layer(Extension(store)))
-}
-
-/// Adds what is true of every route.
-fn finished(mut description: utoipa::openapi::OpenApi) -> utoipa::openapi::OpenApi {
-    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    description.components.get_or_insert_default().add_security_scheme("key", bearer);
-    let envelope = Content::new(Some(Ref::from_schema_name("ErrorEnvelope")));
-    let failure =
-        ResponseBuilder::new().description("Any failure").content("application/json", envelope).build();
-    for item in description.paths.paths.values_mut() {
-        for operation in [&mut item.get, &mut item.post, &mut item.delete].into_iter().flatten() {
-            operation.responses.responses.insert("default".to_owned(), failure.clone().into());
-        }
-    }
-    description
 }
 
 /// Whether the server and its store are up.

@@ -13,6 +13,8 @@ use ureq::{Agent, Body, Error, RequestBuilder, Timeout};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
+const RATE_PAUSE: Duration = Duration::from_secs(1);
+const RATE_RETRIES: u32 = 10;
 /// A chunk may hold one row of the largest size that Postgres can send.
 const MAX_ANSWER_BYTES: u64 = 2 << 30;
 
@@ -82,22 +84,37 @@ impl Remote {
     }
 
     pub(super) fn get(&self, path: &str, wait: Wait) -> Result<Answer<'_>, Problem> {
-        self.answer(self.prepare(self.agent.get(self.at(path)), wait).call(), false)
+        self.ask(false, || self.prepare(self.agent.get(self.at(path)), wait).call())
     }
 
     pub(super) fn delete(&self, path: &str, wait: Wait) -> Result<Answer<'_>, Problem> {
-        self.answer(self.prepare(self.agent.delete(self.at(path)), wait).call(), true)
+        self.ask(true, || self.prepare(self.agent.delete(self.at(path)), wait).call())
     }
 
     pub(super) fn post_empty(&self, path: &str, wait: Wait) -> Result<Answer<'_>, Problem> {
-        self.answer(self.prepare(self.agent.post(self.at(path)), wait).send_empty(), true)
+        self.ask(true, || self.prepare(self.agent.post(self.at(path)), wait).send_empty())
     }
 
     pub(super) fn post(&self, path: &str, body: &impl Serialize, wait: Wait) -> Result<Answer<'_>, Problem> {
         // `send_json` indents, which would push a long decision past the server's limit.
         let json = serde_json::to_vec(body).map_err(|error| Problem::new(Code::Failed, error.to_string()))?;
-        let request = self.prepare(self.agent.post(self.at(path)), wait).content_type("application/json");
-        self.answer(request.send(json), true)
+        let request = || self.prepare(self.agent.post(self.at(path)), wait).content_type("application/json");
+        self.ask(true, || request().send(&json))
+    }
+
+    /// A request over the server's rate was not looked at, so sending it again is always safe.
+    fn ask(
+        &self,
+        changes: bool,
+        send: impl Fn() -> Result<Response<Body>, Error>,
+    ) -> Result<Answer<'_>, Problem> {
+        for _ in 0..RATE_RETRIES {
+            match self.answer(send(), changes) {
+                Err(problem) if problem.code == Code::RateLimited => std::thread::sleep(RATE_PAUSE),
+                answer => return answer,
+            }
+        }
+        self.answer(send(), changes)
     }
 
     /// For a request that the server guards: an approval, an undo, a change of rules or of people.
