@@ -74,6 +74,7 @@ hex_ids! {
     /// Chosen by the client, so that it can ask what became of a request.
     UndoId(8);
     ApprovalId(8);
+    BudgetId(8);
     /// A SHA-256 hash.
     Digest(32);
     /// An Ed25519 verifying key.

@@ -119,6 +119,14 @@ pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
 
+/// `90 seconds`, `2 hours`: in the largest unit that divides it.
+pub fn duration(seconds: u64) -> String {
+    let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
+    let unit = units.into_iter().find(|(size, _)| seconds > 0 && seconds.is_multiple_of(*size));
+    let (size, unit) = unit.unwrap_or((1, "second"));
+    counted(seconds / size, unit)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

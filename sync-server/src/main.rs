@@ -17,6 +17,14 @@ mod databases;
 mod orgs;
 mod settings;
 
+#[allow(dead_code)]
+mod approvals;
+#[allow(dead_code)]
+mod budgets;
+
+#[allow(dead_code)]
+mod stops;
+
 mod passes;
 mod retention;
 

@@ -7,9 +7,12 @@ use recant_gateway::{Certificate, Gateway};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::approvals::Approvals;
+use crate::budgets::Budgets;
 use crate::ledger::{self, Ledger};
 use crate::sessions::routes::GatewayAddress;
 use crate::sessions::{self, Sessions};
+use crate::stops::Stops;
 use crate::undo::{self, Undos};
 use crate::{http, onboarding, orgs, settings, upkeep};
 
@@ -34,6 +37,9 @@ pub async fn serve(
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let claim = ledger.store.claim().await?;
     let gateway = Gateway::new(listeners.certificate)?;
+    let approvals = Approvals::new(ledger.clone());
+    let _budgets = Budgets::new(ledger.clone());
+    let _stops = Stops::new(ledger.clone(), approvals.clone());
     let sessions = Sessions::new(ledger.clone(), gateway.clone());
     let undos = Undos::new(sessions.clone());
     for database in upkeep::all_databases(&ledger).await? {

@@ -22,7 +22,7 @@ pub async fn of(store: &Store, org: OrgId) -> Result<Settings> {
     read(&store.client().await?, org).await
 }
 
-async fn read(client: &impl GenericClient, org: OrgId) -> Result<Settings> {
+pub async fn read(client: &impl GenericClient, org: OrgId) -> Result<Settings> {
     client.query_one("SELECT settings FROM org WHERE org = $1", &[&org.to_string()]).await?.json("settings")
 }
 

@@ -1,10 +1,11 @@
 //! `recant settings`: the organisation's limits.
 
 use bytesize::ByteSize;
+use clap::builder::BoolishValueParser;
 use jiff::{Span, SpanRelativeTo};
 use recant_shared::api::SettingsChange;
 use recant_shared::problem::Problem;
-use recant_shared::text::counted;
+use recant_shared::text::duration;
 
 use crate::context::Context;
 
@@ -19,6 +20,18 @@ pub struct Args {
     /// Drop a replication slot that holds more write-ahead log than this, such as 10GiB
     #[arg(long, value_name = "SIZE")]
     max_wal: Option<ByteSize>,
+    /// Let a held statement wait this long for its approval, such as 60s, or 0s not to wait
+    #[arg(long, value_name = "TIME", value_parser = seconds)]
+    hold: Option<u64>,
+    /// Give people this long to decide on an approval, and the agent as long again to use it
+    #[arg(long, value_name = "TIME", value_parser = seconds)]
+    approval_expiry: Option<u64>,
+    /// How many people must approve
+    #[arg(long, value_name = "PEOPLE")]
+    quorum: Option<u32>,
+    /// Whether whoever opened a session is barred from approving for it
+    #[arg(long, value_name = "on|off", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    second_person: Option<bool>,
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<(), Problem> {
@@ -27,11 +40,15 @@ pub fn run(context: &Context, args: &Args) -> Result<(), Problem> {
         session_limit_seconds: args.session_limit,
         retention_seconds: args.retention,
         max_wal_bytes: args.max_wal.map(|size| size.0),
+        hold_seconds: args.hold,
+        approval_seconds: args.approval_expiry,
+        quorum: args.quorum,
+        second_person: args.second_person,
     };
     let before = remote.settings()?;
     let mut settings = before.with(change)?;
     if settings.retention_seconds < before.retention_seconds {
-        let age = in_words(settings.retention_seconds);
+        let age = duration(settings.retention_seconds);
         context
             .console
             .confirm(&format!("Sessions older than {age} will lose their rows for good. Go on?"))?;
@@ -39,26 +56,22 @@ pub fn run(context: &Context, args: &Args) -> Result<(), Problem> {
     if settings != before {
         settings = remote.change_settings(change)?;
     }
-    let text = format!(
-        "Session limit  {}\nRetention      {}\nMax WAL        {}",
-        in_words(settings.session_limit_seconds),
-        in_words(settings.retention_seconds),
-        ByteSize(settings.max_wal_bytes),
-    );
+    let lines = [
+        ("Session limit", duration(settings.session_limit_seconds)),
+        ("Retention", duration(settings.retention_seconds)),
+        ("Max WAL", ByteSize(settings.max_wal_bytes).to_string()),
+        ("Hold", duration(settings.hold_seconds)),
+        ("Approval expiry", duration(settings.approval_seconds)),
+        ("Quorum", settings.quorum.to_string()),
+        ("Second person", if settings.second_person { "on" } else { "off" }.to_owned()),
+    ];
+    let text = lines.map(|(name, value)| format!("{name:16} {value}")).join("\n");
     context.console.print(&settings, text)
 }
 
-fn seconds(text: &str) -> Result<u64, &'static str> {
+pub fn seconds(text: &str) -> Result<u64, &'static str> {
     let duration =
         text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     let seconds = duration.ok().and_then(|duration| duration.as_secs().try_into().ok());
     seconds.ok_or("give a time such as 90m, 12h or 30d")
-}
-
-/// In the largest unit that divides it.
-fn in_words(seconds: u64) -> String {
-    let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
-    let (size, unit) =
-        units.into_iter().find(|(size, _)| seconds.is_multiple_of(*size)).unwrap_or((1, "second"));
-    counted(seconds / size, unit)
 }

@@ -1,11 +1,13 @@
 //! The bodies of the HTTP API. Every route but `/v1/health` and `/openapi.json` needs
 //! `Authorization: Bearer SECRET`.
 
+mod approvals;
 mod databases;
 mod sessions;
 mod settings;
 mod undo;
 
+pub use approvals::*;
 pub use databases::*;
 use serde::{Deserialize, Serialize};
 pub use sessions::*;

@@ -1,9 +1,17 @@
 //! What the gate knows of a call, what it rules, and what it asks a person.
 
+mod approval;
+mod budget;
 mod facts;
 mod hold;
+mod money;
 mod ruling;
+mod stop;
 
+pub use approval::{Approval, ApprovalState, ApprovalStep, Vote};
+pub use budget::{Budget, BudgetStep, Exhausted, Meter};
 pub use facts::{Facts, Kind, Measured};
 pub use hold::{Held, HeldStatement, Sample};
+pub use money::Currency;
 pub use ruling::{Judgement, Mode, Outcome, Ruling};
+pub use stop::{Stop, Stopped};

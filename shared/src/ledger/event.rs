@@ -4,8 +4,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::api::Settings;
-use crate::gate::Ruling;
-use crate::id::{DatabaseId, Digest, KeyId, Lsn, OrgId, PassId, PublicKey, SessionId, Xid};
+use crate::gate::{ApprovalStep, BudgetStep, Ruling, Stop};
+use crate::id::{
+    ApprovalId, BudgetId, DatabaseId, Digest, KeyId, Lsn, OrgId, PassId, PublicKey, SessionId, Xid,
+};
 use crate::session::{Action, AppliedUndo, Call, Caveat, Decision, Gap, Transaction};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,6 +87,25 @@ pub enum Event {
         conflicts_with: Option<u64>,
     },
     UndoApplied(AppliedUndo),
+    Approval {
+        id: ApprovalId,
+        step: ApprovalStep,
+    },
+    Budget {
+        id: BudgetId,
+        step: BudgetStep,
+    },
+    Stopped(Stop),
+    /// Without an agent, it lifts the stop on all agents.
+    Resumed {
+        agent: Option<String>,
+        by: String,
+    },
+    /// Without an origin, it was removed.
+    WebhookChanged {
+        origin: Option<String>,
+        by: String,
+    },
     /// A kind from a newer server. It is verified and kept, but not understood.
     #[serde(other)]
     Unknown,
@@ -131,6 +152,11 @@ impl Event {
             | Self::SettingsChanged { .. }
             | Self::DatabaseAdded { .. }
             | Self::DatabaseRemoved { .. }
+            | Self::Approval { .. }
+            | Self::Budget { .. }
+            | Self::Stopped(_)
+            | Self::Resumed { .. }
+            | Self::WebhookChanged { .. }
             | Self::Unknown => &[],
         }
     }
@@ -165,6 +191,12 @@ impl Event {
                     .chain(tables.flat_map(|table| [&mut table.schema, &mut table.name]))
                     .chain(schema)
                     .collect()
+            }
+            Self::Approval { step, .. } => step.names(),
+            Self::Budget { step, .. } => step.names(),
+            Self::Stopped(stop) => stop.names(),
+            Self::Resumed { agent: name, by } | Self::WebhookChanged { origin: name, by } => {
+                name.iter_mut().chain([by]).collect()
             }
             Self::GapFound { gap, .. } => gap.names(),
             Self::CaveatFound { caveat, .. } => caveat.names(),

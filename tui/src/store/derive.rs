@@ -111,6 +111,8 @@ impl<'a> Deriver<'a> {
                     params![position, decision.session.0, Json(record.at), by, Json(&decision), expects, conflict],
                 )
             }
+            // These are asked of the server, since only their present state is of use.
+            Event::Approval { .. } | Event::Budget { .. } | Event::Stopped(_) | Event::Resumed { .. } | Event::WebhookChanged { .. } => Ok(()),
             Event::UndoApplied(undo) => {
                 let brief = AppliedUndo { choices: vec![], skipped: vec![], successors: vec![], ..undo };
                 store.execute("INSERT INTO undos VALUES (?, ?, ?)", params![position, brief.session.0, Json(&brief)])
