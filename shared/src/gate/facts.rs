@@ -24,13 +24,37 @@ pub enum Kind {
     DestructiveDdl,
     /// VACUUM, REINDEX, LOCK, NOTIFY and the like.
     Maintenance,
-    /// Reaches beyond the database: roles, other databases, files and programs.
+    /// Creates, drops or renames a database, as migration tools do for scratch work.
+    Database,
+    /// Reaches beyond the database: roles, the server's settings, files and programs.
     Server,
     /// Would switch off or mislead Recant.
     Tamper,
     /// The text does not say what it will do.
     #[serde(other)]
     Unknown,
+}
+
+impl Kind {
+    /// As rules and JSON spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Session => "session",
+            Self::ReadWrite => "read_write",
+            Self::Read => "read",
+            Self::Insert => "insert",
+            Self::Update => "update",
+            Self::Delete => "delete",
+            Self::Truncate => "truncate",
+            Self::Ddl => "ddl",
+            Self::DestructiveDdl => "destructive_ddl",
+            Self::Maintenance => "maintenance",
+            Self::Database => "database",
+            Self::Server => "server",
+            Self::Tamper => "tamper",
+            Self::Unknown => "unknown",
+        }
+    }
 }
 
 /// What one statement's text says. Each list is sorted, and holds a name once.

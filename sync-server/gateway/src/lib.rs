@@ -22,6 +22,7 @@ pub use effect::Effect;
 pub use gateway::Gateway;
 pub use hooks::{SchemaHooks, SchemaStatement};
 pub use pass::{Pass, user_name};
+pub use sql::{Classified, classify, shape};
 pub use tracker::Recorded;
 
 /// A panic in one connection must not stop a pass from being revoked.

@@ -1,10 +1,12 @@
 //! Reads SQL with Postgres's own grammar, to learn what it would do besides read and write rows.
 
+mod classify;
 mod keywords;
 mod statement;
 #[cfg(test)]
 mod tests;
 
+pub use self::classify::{Classified, classify, shape};
 pub use self::keywords::may_matter;
 use crate::effect::Effect;
 use crate::hooks::SchemaStatement;

@@ -1,7 +1,7 @@
 //! What one statement means.
 
 use pg_query::protobuf::{IntoClause, ObjectType, RangeVar, RoleSpec, SelectStmt, Token};
-use pg_query::{Node, NodeEnum, ParserOptions};
+use pg_query::{Node, NodeEnum, NodeRef, ParserOptions};
 
 use super::keywords::{is, words};
 use crate::effect::Effect;
@@ -87,7 +87,7 @@ fn opaque(code: &str) -> Meaning {
 /// Whatever is not known to leave the schema alone is taken to change it.
 fn utility(node: &NodeEnum) -> Meaning {
     use NodeEnum as N;
-    if let Some(effect) = beyond_the_database(node) {
+    if let Some(effect) = beyond_the_database(node.to_ref()) {
         return effect.into();
     }
     match node {
@@ -145,8 +145,8 @@ fn utility(node: &NodeEnum) -> Meaning {
 }
 
 /// Event triggers do not fire for these, and the database's own catalog does not show them.
-fn beyond_the_database(node: &NodeEnum) -> Option<Effect> {
-    use NodeEnum as N;
+pub fn beyond_the_database(node: NodeRef<'_>) -> Option<Effect> {
+    use NodeRef as N;
     Some(match node {
         N::NotifyStmt(_) => Effect::Notified,
         N::CreatedbStmt(create) => Effect::CreatedDatabase(create.dbname.clone()),
@@ -223,14 +223,14 @@ fn inner(statement: &Option<Box<Node>>) -> Meaning {
     statement.as_ref().and_then(|statement| statement.node.as_ref()).map_or_else(Meaning::default, utility)
 }
 
-fn option<'a>(options: &'a [Node], name: &str) -> Option<&'a pg_query::protobuf::DefElem> {
+pub fn option<'a>(options: &'a [Node], name: &str) -> Option<&'a pg_query::protobuf::DefElem> {
     options.iter().find_map(|option| match &option.node {
         Some(NodeEnum::DefElem(option)) if option.defname == name => Some(&**option),
         _ => None,
     })
 }
 
-fn string(node: Option<&Node>) -> &str {
+pub fn string(node: Option<&Node>) -> &str {
     match node.and_then(|node| node.node.as_ref()) {
         Some(NodeEnum::String(string)) => &string.sval,
         Some(NodeEnum::RoleSpec(spec)) => &spec.rolename,
