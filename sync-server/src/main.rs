@@ -5,6 +5,7 @@
 mod error;
 
 mod root_key;
+mod rules;
 
 mod store;
 
@@ -115,13 +116,18 @@ struct ServeArgs {
     gateway_key: Option<PathBuf>,
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
+/// Reading the deepest SQL or rule that is accepted takes 1.5 MB in an unoptimised build.
+const STACK_BYTES: usize = 8 << 20;
+
+fn main() -> ExitCode {
     // Libraries pass on every notice from Postgres at the level below.
     let levels = Targets::new().with_target("recant", Level::INFO).with_default(Level::WARN);
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(false).with_target(false);
     log.log_internal_errors(false).finish().with(levels).init();
-    let Err(error) = run(Command::parse()).await else { return ExitCode::SUCCESS };
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
+    let outcome = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(run(Command::parse())));
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
     match error.downcast::<Problem>() {
         Ok(problem) => eprintln!("{}", Error::from(problem)),
         Err(error) => eprintln!("{error:#}"),

@@ -34,7 +34,8 @@ pub async fn all(ledger: &Ledger) -> Result<Vec<OrgId>> {
 /// Makes an organisation whose owner signs in with `secret`.
 pub async fn create(ledger: &Ledger, name: &str, secret: &str) -> Result<()> {
     let mut client = ledger.store.client().await?;
-    let log = ledger.start_log(&mut client, checked_name("organisation", name)?).await?;
+    let mut log = ledger.start_log(&mut client, checked_name("organisation", name)?).await?;
+    crate::rules::start(&mut log, OWNER).await?;
     let (org, owner) = (log.org.to_string(), PersonId::random().to_string());
     log.store.execute("INSERT INTO person VALUES ($1, $2, $3, $3)", &[&org, &owner, &OWNER]).await?;
     let insert = "INSERT INTO credential (org, id, person, secret_hash) VALUES ($1, $2, $3, $4)";

@@ -10,6 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::approvals::Approvals;
 use crate::budgets::Budgets;
 use crate::ledger::{self, Ledger};
+use crate::rules::{self, Book};
 use crate::sessions::routes::GatewayAddress;
 use crate::sessions::{self, Sessions};
 use crate::stops::Stops;
@@ -36,6 +37,7 @@ pub async fn serve(
 ) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let claim = ledger.store.claim().await?;
+    let book = Book::new(ledger.clone());
     let gateway = Gateway::new(listeners.certificate)?;
     let approvals = Approvals::new(ledger.clone());
     let _budgets = Budgets::new(ledger.clone());
@@ -54,6 +56,7 @@ pub async fn serve(
     let features = [
         orgs::router(ledger.clone()),
         settings::router(ledger.clone()),
+        rules::routes::router(book.clone()),
         ledger::routes::router(ledger.clone()),
         onboarding::router(sessions.clone()),
         sessions::routes::router(sessions.clone(), address),

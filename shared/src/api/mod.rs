@@ -3,12 +3,14 @@
 
 mod approvals;
 mod databases;
+mod rules;
 mod sessions;
 mod settings;
 mod undo;
 
 pub use approvals::*;
 pub use databases::*;
+pub use rules::*;
 use serde::{Deserialize, Serialize};
 pub use sessions::*;
 pub use settings::*;

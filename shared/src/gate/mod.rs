@@ -5,6 +5,7 @@ mod budget;
 mod facts;
 mod hold;
 mod money;
+mod rules;
 mod ruling;
 mod stop;
 
@@ -13,5 +14,6 @@ pub use budget::{Budget, BudgetStep, Exhausted, Meter};
 pub use facts::{Facts, Kind, Measured};
 pub use hold::{Held, HeldStatement, Sample};
 pub use money::Currency;
+pub use rules::{Diagnostic, RulesChange, RulesState, RulesStep, ToolCall};
 pub use ruling::{Judgement, Mode, Outcome, Ruling};
 pub use stop::{Stop, Stopped};

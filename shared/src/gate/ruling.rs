@@ -1,5 +1,7 @@
 //! What the rules made of a call.
 
+use std::cmp::Ordering;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -45,6 +47,23 @@ pub struct Ruling {
     /// The version on trial, and what it would have done.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shadow: Option<(u32, Judgement)>,
+}
+
+impl Judgement {
+    /// With the rules of every judgement that is as strict. Of none at all, it allows.
+    pub fn strictest(judgements: impl IntoIterator<Item = Self>) -> Self {
+        let mut strictest = Self { outcome: Outcome::Allow, rules: Vec::new() };
+        for judgement in judgements {
+            match judgement.outcome.cmp(&strictest.outcome) {
+                Ordering::Greater => strictest = judgement,
+                Ordering::Equal => strictest.rules.extend(judgement.rules),
+                Ordering::Less => {}
+            }
+        }
+        strictest.rules.sort();
+        strictest.rules.dedup();
+        strictest
+    }
 }
 
 impl Ruling {

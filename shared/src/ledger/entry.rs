@@ -138,7 +138,7 @@ mod tests {
         };
         let newer = (r#""version":1"#, r#""version":2"#);
         let reshaped = (r#""by""#, r#""who""#);
-        assert_eq!(edited(&[("database_added", "rules_changed")]).unwrap(), Event::Unknown);
+        assert_eq!(edited(&[("database_added", "from_the_future")]).unwrap(), Event::Unknown);
         assert_eq!(edited(&[newer]).unwrap(), Event::Unknown);
         assert_eq!(edited(&[newer, reshaped]).unwrap(), Event::Unknown);
         assert!(edited(&[reshaped]).is_err());

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::api::Settings;
-use crate::gate::{ApprovalStep, BudgetStep, Ruling, Stop};
+use crate::gate::{ApprovalStep, BudgetStep, RulesChange, Ruling, Stop};
 use crate::id::{
     ApprovalId, BudgetId, DatabaseId, Digest, KeyId, Lsn, OrgId, PassId, PublicKey, SessionId, Xid,
 };
@@ -27,6 +27,12 @@ pub enum Event {
     SettingsChanged {
         settings: Settings,
         by: String,
+    },
+    /// With the text of the version that it made, if it made one.
+    RulesChanged {
+        change: RulesChange,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        text: Option<String>,
     },
     DatabaseAdded {
         database: DatabaseId,
@@ -150,6 +156,7 @@ impl Event {
             Self::LogStarted { .. }
             | Self::KeyCreated { .. }
             | Self::SettingsChanged { .. }
+            | Self::RulesChanged { .. }
             | Self::DatabaseAdded { .. }
             | Self::DatabaseRemoved { .. }
             | Self::Approval { .. }
@@ -181,6 +188,7 @@ impl Event {
             Self::LogStarted { name, .. } => vec![name],
             Self::KeyCreated { name, by, .. } | Self::DatabaseAdded { name, by, .. } => vec![name, by],
             Self::DatabaseRemoved { by, .. } | Self::SettingsChanged { by, .. } => vec![by],
+            Self::RulesChanged { change, text } => text.iter_mut().chain([&mut change.by]).collect(),
             Self::SessionOpened(opened) => vec![&mut opened.agent, &mut opened.by],
             Self::Transaction(transaction) => {
                 let writer =

@@ -1,0 +1,62 @@
+//! Three outcomes from Cedar's two.
+
+use std::collections::BTreeSet;
+
+use cedar_policy::{AuthorizationError, Authorizer, Decision, Entities, Request};
+use recant_shared::gate::{Facts, Judgement, Kind, Measured, Outcome, ToolCall};
+
+use crate::{Rules, Subject, request};
+
+const DENIED: Judgement = Judgement { outcome: Outcome::Deny, rules: Vec::new() };
+
+impl Rules {
+    /// A statement of several kinds is judged as each of them, so each needs a permit.
+    pub fn judge(&self, subject: &Subject<'_>, facts: &Facts, rows: u64) -> Judgement {
+        let kinds = facts.kinds.iter().copied().chain(facts.kinds.is_empty().then_some(Kind::Unknown));
+        Judgement::strictest(kinds.map(|kind| match request::statement(subject, kind, facts, rows) {
+            Some((request, entities)) => self.decide(&request, entities),
+            None => DENIED,
+        }))
+    }
+
+    /// Each statement and each measured change is judged with the rows of the whole transaction.
+    pub fn judge_transaction(
+        &self,
+        subject: &Subject<'_>,
+        statements: &[Facts],
+        changes: &[Measured],
+    ) -> Judgement {
+        let (rows, changed) =
+            (Measured::total(changes), changes.iter().map(Measured::facts).collect::<Vec<_>>());
+        let distinct: BTreeSet<&Facts> = statements.iter().chain(&changed).collect();
+        Judgement::strictest(distinct.into_iter().map(|facts| self.judge(subject, facts, rows)))
+    }
+
+    pub fn judge_tool(&self, agent: &str, call: &ToolCall) -> Judgement {
+        request::tool(agent, call).map_or(DENIED, |(request, entities)| self.decide(&request, &entities))
+    }
+
+    /// The most rows up to which every count is allowed. `None` when there is no limit, and when
+    /// the statement is not allowed even with no rows.
+    pub fn allowance(&self, subject: &Subject<'_>, facts: &Facts) -> Option<u64> {
+        let mut counts = std::iter::once(0).chain(self.thresholds.range(1..).copied());
+        counts.find(|&rows| self.judge(subject, facts, rows).outcome != Outcome::Allow)?.checked_sub(1)
+    }
+
+    fn decide(&self, request: &Request, entities: &Entities) -> Judgement {
+        let [firm, holds] =
+            [&self.firm, &self.holds].map(|set| Authorizer::new().is_authorized(request, set, entities));
+        // Cedar passes over a rule that fails, which would turn a broken forbid into a permit.
+        let failed: Vec<_> = (firm.diagnostics().errors().chain(holds.diagnostics().errors()))
+            .map(|AuthorizationError::PolicyEvaluationError(error)| error.policy_id())
+            .collect();
+        let holding: Vec<_> = holds.diagnostics().reason().collect();
+        let (outcome, rules) = match firm.decision() {
+            _ if !failed.is_empty() => (Outcome::Deny, failed),
+            Decision::Deny => (Outcome::Deny, firm.diagnostics().reason().collect()),
+            Decision::Allow if !holding.is_empty() => (Outcome::Hold, holding),
+            Decision::Allow => (Outcome::Allow, firm.diagnostics().reason().collect()),
+        };
+        Judgement::strictest([Judgement { outcome, rules: rules.iter().map(ToString::to_string).collect() }])
+    }
+}

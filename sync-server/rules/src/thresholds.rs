@@ -1,0 +1,52 @@
+//! Rules compare `context.rows` only with constants. An outcome can then change only at one of those
+//! or just past it, so a few trials find exactly how many rows are allowed.
+
+use std::collections::HashSet;
+use std::ptr;
+
+use cedar_policy_core::ast::{BinaryOp, Expr, ExprKind, Literal, Policy, Var};
+
+use crate::parse::Fault;
+
+pub fn of(policy: &Policy) -> Result<Vec<u64>, Fault> {
+    let parts = || policy.non_scope_constraints().into_iter().flat_map(Expr::subexpressions);
+    let (mut thresholds, mut accounted_for) = (Vec::new(), HashSet::new());
+    for part in parts() {
+        match part.expr_kind() {
+            ExprKind::BinaryApp { op: BinaryOp::Eq | BinaryOp::Less | BinaryOp::LessEq, arg1, arg2 } => {
+                for (one, other) in [(arg1, arg2), (arg2, arg1)] {
+                    if let (true, ExprKind::Lit(Literal::Long(constant))) = (is_rows(one), other.expr_kind())
+                    {
+                        accounted_for.insert(ptr::from_ref::<Expr>(one));
+                        thresholds.extend(u64::try_from(*constant).iter().flat_map(|&at| [at, at + 1]));
+                    }
+                }
+            }
+            ExprKind::GetAttr { expr, .. } | ExprKind::HasAttr { expr, .. } if is_context(expr) => {
+                accounted_for.insert(ptr::from_ref::<Expr>(expr));
+            }
+            _ => {}
+        }
+    }
+    // The whole context, passed around, would carry the rows with it.
+    match parts()
+        .find(|&part| (is_rows(part) || is_context(part)) && !accounted_for.contains(&ptr::from_ref(part)))
+    {
+        Some(part) if is_rows(part) => Err(Fault::new(
+            part.source_loc(),
+            "context.rows can only be compared with a number, as in context.rows > 100",
+        )),
+        Some(part) => {
+            Err(Fault::new(part.source_loc(), "name one of the context's fields, as in context.tables"))
+        }
+        None => Ok(thresholds),
+    }
+}
+
+fn is_context(part: &Expr) -> bool {
+    matches!(part.expr_kind(), ExprKind::Var(Var::Context))
+}
+
+fn is_rows(part: &Expr) -> bool {
+    matches!(part.expr_kind(), ExprKind::GetAttr { expr, attr } if attr == "rows" && is_context(expr))
+}
