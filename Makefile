@@ -46,7 +46,7 @@ demo:
 	@bash tests/demo/run "$(or $(BIN),$(TARGET)/$(PROFILE))"
 
 bench:
-	@bash .ci/install rust cc clang postgres
+	@bash .ci/install rust cc clang postgres pgbouncer
 	cargo build $(CARGO_FLAGS) --release
 	"$(TARGET)/release/recant-bench"
 

@@ -9,6 +9,7 @@ mod rules;
 
 mod store;
 
+mod gate;
 mod http;
 
 mod ledger;

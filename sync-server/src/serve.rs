@@ -9,6 +9,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::approvals::Approvals;
 use crate::budgets::Budgets;
+use crate::gate::Gates;
 use crate::ledger::{self, Ledger};
 use crate::rules::{self, Book};
 use crate::sessions::routes::GatewayAddress;
@@ -40,9 +41,10 @@ pub async fn serve(
     let book = Book::new(ledger.clone());
     let gateway = Gateway::new(listeners.certificate)?;
     let approvals = Approvals::new(ledger.clone());
-    let _budgets = Budgets::new(ledger.clone());
-    let _stops = Stops::new(ledger.clone(), approvals.clone());
-    let sessions = Sessions::new(ledger.clone(), gateway.clone());
+    let budgets = Budgets::new(ledger.clone());
+    let stops = Stops::new(ledger.clone(), approvals.clone());
+    let gates = Gates { ledger: ledger.clone(), book: book.clone(), approvals, budgets, stops };
+    let sessions = Sessions::new(ledger.clone(), gateway.clone(), gates.clone());
     let undos = Undos::new(sessions.clone());
     for database in upkeep::all_databases(&ledger).await? {
         sessions.resume(&database).await?;

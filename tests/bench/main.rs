@@ -1,9 +1,10 @@
-//! Times one large session beside what Postgres's own tools take for the same work, and measures
-//! Recant's memory. `docs/performance.md` gives the method.
+//! Times Recant beside what other tools take for the same work, and measures its memory.
+//! `docs/performance.md` gives the method.
 
 #![allow(clippy::expect_used, reason = "like a test, it reports a failure by panicking")]
 
 mod by_hand;
+mod gateway;
 mod rebuild;
 mod with_recant;
 mod workload;
@@ -25,11 +26,29 @@ struct Times {
 }
 
 fn main() -> ExitCode {
-    let Ok(rows @ 1..) = env::args().nth(1).map_or(Ok(USUAL_ROWS), |rows| rows.parse()) else {
-        eprintln!("Usage: recant-bench [ROWS]    (default {USUAL_ROWS})");
-        return ExitCode::from(2);
-    };
-    let world = World::with_settings(SETTINGS);
+    let part = env::args().nth(1);
+    let start = || World::with_settings(SETTINGS);
+    match part.as_deref().map(|part| (part, part.parse())) {
+        None => {
+            let verdict = large_session(start(), USUAL_ROWS);
+            gateway::report(&start());
+            verdict
+        }
+        Some(("gateway", _)) => {
+            gateway::report(&start());
+            ExitCode::SUCCESS
+        }
+        Some((_, Ok(rows @ 1..))) => large_session(start(), rows),
+        Some(_) => {
+            eprintln!(
+                "Usage: recant-bench [ROWS | gateway]    (default: {USUAL_ROWS} rows, then the gateway)"
+            );
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn large_session(world: World, rows: u32) -> ExitCode {
     println!("One UPDATE of {rows} rows on Postgres {}, with fsync on.\n", world.postgres.major());
     let baseline = by_hand::measure(&world, rows);
     let (recant, mut peaks) = with_recant::measure(&world, rows);

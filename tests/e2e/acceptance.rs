@@ -52,6 +52,13 @@ fn pagila_is_undone_beside_a_running_application() {
 }
 
 #[test]
+fn the_gate_keeps_read_only_holds_on_measured_rows_and_stops() {
+    if let Some(shared) = shared() {
+        check(&shared, "gate.py", &[]);
+    }
+}
+
+#[test]
 fn no_hostile_request_fails_the_server_or_makes_it_say_too_much() {
     if let Some(shared) = shared() {
         check(&shared, "hostile_api.py", &[]);

@@ -7,6 +7,7 @@ mod always;
 mod api;
 mod failures;
 mod faults;
+mod gate;
 mod limits;
 mod migrations;
 mod overlap;

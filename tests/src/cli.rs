@@ -164,13 +164,18 @@ impl Recant {
 
     #[track_caller]
     pub fn open(&self, database: &Database) -> OpenSession<'_> {
+        self.open_with(database, &[])
+    }
+
+    #[track_caller]
+    pub fn open_with(&self, database: &Database, flags: &[&str]) -> OpenSession<'_> {
         #[derive(Deserialize)]
         struct Started {
             id: String,
             variables: BTreeMap<String, String>,
         }
         let Started { id, variables } =
-            self.ok(&["session", "start", "--db", &database.name, "--json"]).json();
+            self.ok(&[&["session", "start", "--db", &database.name, "--json"], flags].concat()).json();
         OpenSession { recant: self, id, url: variables["DATABASE_URL"].clone() }
     }
 

@@ -59,6 +59,12 @@ impl Connection {
         self.query(sql).iter().map(line).collect::<Vec<_>>().join(", ")
     }
 
+    /// Runs `sql` as a prepared statement of one parameter, and gives its first column.
+    pub fn try_prepared(&self, sql: &str, parameter: i32) -> Result<Vec<i32>, Error> {
+        let rows = self.runtime.block_on(self.client.query(sql, &[&parameter]))?;
+        rows.iter().map(|row| row.try_get(0)).collect()
+    }
+
     pub fn try_copy_in(&self, sql: &str, data: &str) -> Result<u64, Error> {
         self.runtime.block_on(async {
             let mut sink = pin!(self.client.copy_in(sql).await?);

@@ -78,6 +78,7 @@ pub struct Facts {
 /// One kind of change that a transaction really made to one table.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Measured {
+    /// Its names are empty for DDL on anything but a table.
     pub table: TableName,
     /// `Unknown` is a write whose rows cannot be counted.
     pub kind: Kind,
@@ -103,7 +104,7 @@ impl Measured {
     /// A change is judged as though a statement had named its table, so that no trigger, cascade,
     /// view or function gets round a rule.
     pub fn facts(&self) -> Facts {
-        let table = vec![self.table.name.clone()];
+        let table = Vec::from_iter(Some(self.table.name.clone()).filter(|name| !name.is_empty()));
         Facts { tables: table.clone(), written: table, ..Facts::of_kind(self.kind) }
     }
 

@@ -50,7 +50,7 @@ impl Held {
     pub fn covers(&self, other: &Self) -> bool {
         let has_shape = |wanted: &HeldStatement| self.statements.iter().any(|own| own.shape == wanted.shape);
         let has_room = |wanted: &Measured| {
-            self.changes.as_ref().is_none_or(|own| {
+            self.changes.as_ref().is_some_and(|own| {
                 own.iter().any(|own| {
                     (&own.table, own.kind) == (&wanted.table, wanted.kind) && own.rows >= wanted.rows
                 })

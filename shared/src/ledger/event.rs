@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::api::Settings;
-use crate::gate::{ApprovalStep, BudgetStep, RulesChange, Ruling, Stop};
+use crate::gate::{ApprovalStep, BudgetStep, Measured, RulesChange, Ruling, Stop};
 use crate::id::{
     ApprovalId, BudgetId, DatabaseId, Digest, KeyId, Lsn, OrgId, PassId, PublicKey, SessionId, Xid,
 };
@@ -61,6 +61,14 @@ pub enum Event {
         pass: PassId,
         /// Transactions of which only the first calls may be in the log.
         cut_short: Vec<Xid>,
+    },
+    /// The rules denied what a transaction turned out to change, so it was rolled back.
+    CommitDenied {
+        session: SessionId,
+        xid: Xid,
+        version: u32,
+        rules: Vec<String>,
+        changes: Vec<Measured>,
     },
     Transaction(Transaction),
     GapFound {
@@ -145,6 +153,7 @@ impl Event {
             Self::SessionOpened(SessionOpened { session, .. })
             | Self::Calls { session, .. }
             | Self::CallsLost { session, .. }
+            | Self::CommitDenied { session, .. }
             | Self::GapFound { session, .. }
             | Self::CaveatFound { session, .. }
             | Self::SchemaSaved { session, .. }
@@ -205,6 +214,11 @@ impl Event {
             Self::Stopped(stop) => stop.names(),
             Self::Resumed { agent: name, by } | Self::WebhookChanged { origin: name, by } => {
                 name.iter_mut().chain([by]).collect()
+            }
+            Self::CommitDenied { rules, changes, .. } => {
+                let tables =
+                    changes.iter_mut().flat_map(|change| [&mut change.table.schema, &mut change.table.name]);
+                rules.iter_mut().chain(tables).collect()
             }
             Self::GapFound { gap, .. } => gap.names(),
             Self::CaveatFound { caveat, .. } => caveat.names(),

@@ -38,6 +38,9 @@ pub enum Presence {
 
 /// Returns once all of `backends` are gone.
 pub async fn terminate(upstream: &ConnInfo, backends: &[Backend]) -> Result<(), Problem> {
+    if backends.is_empty() {
+        return Ok(());
+    }
     let client = recant_connect::client(upstream, "recant", SETTINGS).await?;
     let pids: Vec<_> = backends.iter().map(|backend| backend.pid).collect();
     let until_gone = async {

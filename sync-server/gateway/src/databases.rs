@@ -14,6 +14,13 @@ use crate::protocol::message::{Fatal, Refusal};
 /// Where tools connect in order to create and drop other databases.
 const MAINTENANCE: &str = "postgres";
 
+#[derive(Clone, Copy)]
+pub enum Place {
+    Watched,
+    Scratch,
+    Maintenance,
+}
+
 pub struct Databases {
     pub watched: ConnInfo,
     /// Those that the pass created and has not dropped.
@@ -37,6 +44,15 @@ impl Databases {
             format!("database \"{name}\" does not exist in this Recant session, which is for \"{watched}\""),
             "A session reaches its own database and those that it creates.",
         ))
+    }
+
+    /// For a database that has been entered.
+    pub fn place(&self, unwatched: Option<&str>) -> Place {
+        match unwatched {
+            None => Place::Watched,
+            Some(MAINTENANCE) => Place::Maintenance,
+            Some(_) => Place::Scratch,
+        }
     }
 
     /// Whether `name` may be dropped or renamed.

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use futures_util::future::join_all;
 use recant_connect::Wire;
 use recant_shared::id::{Digest, PassId};
 use recant_shared::problem::{Code, Problem};
@@ -13,12 +14,12 @@ use tokio::sync::mpsc::Sender;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{sleep, timeout};
 
-use crate::backend::Backend;
+use crate::backend::{self, Backend};
 use crate::certificate::{Certificate, Tls};
 use crate::lock;
 use crate::login::{self, Failure, Purpose, Startup, Verifier, Visitor};
 use crate::pass::{Admitted, Pass, Ticket, user_name};
-use crate::protocol::message::{self, CancelKey, Fatal};
+use crate::protocol::message::{self, CancelKey, Fatal, Refusal};
 use crate::relay::{Left, Relay};
 use crate::tracker::Recorded;
 
@@ -91,6 +92,17 @@ impl Gateway {
         lock(&self.0.passes).entry(user).or_insert(admitted);
     }
 
+    /// Ends a pass's connections, and whatever they were running. It can connect again.
+    pub async fn interrupt(&self, pass: PassId, reason: Refusal) -> Result<(), Problem> {
+        let Some(admitted) = lock(&self.0.passes).get(&user_name(pass)).cloned() else { return Ok(()) };
+        let is_own = |relay: &&Arc<Relay>| Arc::ptr_eq(&relay.pass, &admitted);
+        let relays: Vec<_> = lock(&self.0.relays).values().filter(is_own).cloned().collect();
+        let backends: Vec<_> = lock(&admitted.backends).iter().copied().collect();
+        // A cancel is quicker, but it can be caught, and it leaves the rest of a pipeline to run.
+        let cancels = join_all(relays.iter().map(|relay| relay.interrupt(reason.clone().fatal())));
+        tokio::join!(cancels, backend::terminate(&admitted.databases.watched, &backends)).1
+    }
+
     /// Ends a pass and its connections. After `Ok`, none of its backends can commit and every
     /// clone of its sender is gone; after `Err`, call again. Keep receiving its calls meanwhile.
     pub async fn revoke(&self, pass: PassId) -> Result<(), Problem> {
@@ -144,7 +156,7 @@ impl State {
         let pass = pass.ok_or_else(denied)?;
         let ticket = pass.enter().ok_or_else(denied)?;
         let upstream = pass.databases.enter(startup.database())?;
-        let parameters = startup.upstream_parameters(&pass.tag)?;
+        let parameters = startup.upstream_parameters(&pass.tag, pass.gate.is_read_only())?;
         let seat = self.connections.clone().try_acquire_owned().map_err(|_| too_many())?;
         let wire = pass.revoked.run_until_cancelled(recant_connect::wire(&upstream, &parameters)).await;
         let wire = wire.ok_or_else(denied)?.map_err(upstream_refused)?;
@@ -156,7 +168,7 @@ impl State {
         let Wire { stream, buffer, pid, greeting, canceller } = entry.wire;
         // The process id is the real one, which clients compare with those in notifications.
         let key = CancelKey { pid, secret: rand::random() };
-        let relay = Arc::new(Relay::new(pid, canceller, entry.pass.clone(), entry.unwatched));
+        let relay = Arc::new(Relay::new(pid, &greeting, canceller, entry.pass.clone(), entry.unwatched));
         let backend = Backend { pid, logged_in: Instant::now() };
         lock(&self.relays).insert(key, relay.clone());
 

@@ -7,6 +7,7 @@ mod databases;
 mod effect;
 mod gateway;
 mod hooks;
+mod judge;
 mod login;
 mod pass;
 mod protocol;
@@ -21,7 +22,9 @@ pub use certificate::Certificate;
 pub use effect::Effect;
 pub use gateway::Gateway;
 pub use hooks::{SchemaHooks, SchemaStatement};
+pub use judge::{Gate, Hold, Judge, Judged, News, Ruled, Stopped};
 pub use pass::{Pass, user_name};
+pub use protocol::message::Refusal;
 pub use sql::{Classified, classify, shape};
 pub use tracker::Recorded;
 

@@ -17,6 +17,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use crate::backend::{self, Backend, Presence};
 use crate::databases::Databases;
 use crate::hooks::SchemaHooks;
+use crate::judge::Gate;
 use crate::lock;
 use crate::login::Verifier;
 use crate::tracker::Recorded;
@@ -33,6 +34,7 @@ pub struct Pass {
     pub upstream: ConnInfo,
     /// The databases that it created before the server last started.
     pub scratch_databases: Vec<String>,
+    pub gate: Arc<dyn Gate>,
     pub schema_hooks: Option<Arc<dyn SchemaHooks>>,
     pub presence: Option<UnboundedSender<Presence>>,
 }
@@ -46,6 +48,7 @@ pub(crate) struct Admitted {
     pub verifier: Option<Verifier>,
     pub tag: String,
     pub databases: Databases,
+    pub gate: Arc<dyn Gate>,
     pub schema_hooks: Option<Arc<dyn SchemaHooks>>,
     /// Clients are to be sent away.
     pub revoked: CancellationToken,
@@ -71,6 +74,7 @@ impl Admitted {
             verifier: Verifier::of(&pass.password),
             tag: pass.tag,
             databases: Databases::new(pass.upstream, pass.scratch_databases),
+            gate: pass.gate,
             schema_hooks: pass.schema_hooks,
             revoked: CancellationToken::new(),
             abandoned: CancellationToken::new(),

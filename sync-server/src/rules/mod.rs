@@ -24,7 +24,6 @@ use crate::ledger::{Appender, Ledger};
 
 const REREAD_EVERY: Duration = Duration::from_millis(500);
 
-#[allow(dead_code)]
 pub struct InForce {
     pub mode: Mode,
     pub version: u32,

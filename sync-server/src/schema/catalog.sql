@@ -59,7 +59,7 @@ WITH RECURSIVE bodies (class, oid, prefix, body) AS (
     FROM bodies b, pg_identify_object(class, oid, 0) i (kind, schema, _, identity)
     WHERE NOT EXISTS (SELECT FROM within w WHERE (w.class, w.oid) = (b.class, b.oid))
         AND identity !~ '(^| on | for )(pg_(toast|temp|toast_temp)(_\d+)?|recant)(\.|$)| in publication recant$'
-        AND identity !~ '^(recant_stamp|_recant_row) on |^recant_(start|rewrite|drop|ddl)$'
+        AND identity !~ '^(recant_stamp|_recant_(row|insert|update|delete)) on |^recant_(start|rewrite|drop|ddl)$'
         -- A check that a table only inherits comes and goes with its parent's.
         AND NOT body @> '{"conislocal": false, "conparentid": "0"}'
 ), parts (class, oid, version) AS (

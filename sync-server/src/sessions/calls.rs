@@ -1,11 +1,15 @@
 //! Writes what the gateway saw to the log, just behind the agent.
 
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use recant_gateway::{Presence, Recorded};
 use recant_shared::chunk::{Chunk, StatementChunk};
+use recant_shared::gate::Ruling;
 use recant_shared::id::Digest;
 use recant_shared::ledger::Event;
+use recant_shared::session::Call;
 use tokio::sync::{mpsc, oneshot};
 
 use super::scratch;
@@ -138,8 +142,19 @@ pub async fn append_calls(
     let statements = Digest::of(&packed);
     ledger.put_chunks(&log.store, pass.org, &[(statements, packed)]).await?;
 
-    let calls = batch.iter().map(|recorded| recorded.call.clone()).collect();
-    log.append(Event::Calls { session, pass: pass.id, calls, rulings: Vec::new(), statements }).await?;
+    let (mut rulings, mut places) = (Vec::new(), HashMap::new());
+    let mut place = |ruling: &Arc<Ruling>| {
+        *places.entry(ruling.clone()).or_insert_with(|| {
+            rulings.push(Ruling::clone(ruling));
+            rulings.len() - 1
+        })
+    };
+    let with_ruling = |recorded: &Recorded| Call {
+        ruling: recorded.ruling.as_ref().map(&mut place),
+        ..recorded.call.clone()
+    };
+    let calls = batch.iter().map(with_ruling).collect();
+    log.append(Event::Calls { session, pass: pass.id, calls, rulings, statements }).await?;
     scratch::record(log, pass, session, batch).await?;
     Ok(Some(statements))
 }

@@ -25,6 +25,7 @@ use self::calls::Recorder;
 use crate::capture::{Capture, Status};
 use crate::databases::Database;
 use crate::error::{Error, Result};
+use crate::gate::Gates;
 use crate::ledger::Ledger;
 use crate::schema::Snapshots;
 
@@ -33,6 +34,7 @@ pub struct Sessions {
     pub ledger: Ledger,
     pub snapshots: Snapshots,
     gateway: Gateway,
+    gates: Gates,
     watches: Arc<Mutex<Watches>>,
 }
 
@@ -54,8 +56,8 @@ struct Watch {
 }
 
 impl Sessions {
-    pub fn new(ledger: Ledger, gateway: Gateway) -> Self {
-        Self { ledger, snapshots: Snapshots::default(), gateway, watches: Arc::default() }
+    pub fn new(ledger: Ledger, gateway: Gateway, gates: Gates) -> Self {
+        Self { ledger, snapshots: Snapshots::default(), gateway, gates, watches: Arc::default() }
     }
 
     async fn watch(&self, org: OrgId, database: DatabaseId) -> Result<Arc<Watch>, Error> {

@@ -27,6 +27,7 @@ impl Sessions {
         let watch = self.watch(caller.org, new.database).await?;
         let NewSession { saving, read_only, .. } = *new;
         let pass = Pass { saving, read_only, ..Pass::new(&watch.database, &new.agent, &caller.name, None) };
+        self.gates.require_running(pass.org, &pass.agent).await?;
         let session = self.open(&pass).await?;
         self.admit(&watch, &pass).await?;
         *watch.standing_paused.lock().await = false;
@@ -89,6 +90,7 @@ impl Sessions {
 
     pub(super) async fn admit(&self, watch: &Watch, pass: &Pass) -> Result<()> {
         let scratch_databases = scratch::databases(&self.ledger.store.client().await?, pass).await?;
+        let gate = self.gates.open(&self.gateway, &watch.database, pass).await?;
         let (recorder, Inlets { calls, presence }) = Recorder::start(self.ledger.clone(), pass.clone());
         watch.recorders.lock().await.insert(pass.id, recorder);
         let admitted = recant_gateway::Pass {
@@ -97,6 +99,7 @@ impl Sessions {
             tag: pass.secrets.tag.clone(),
             upstream: watch.database.logins.agent.clone(),
             scratch_databases,
+            gate,
             schema_hooks: Some(Arc::new(StandIn::new(
                 watch.database.logins.setup.clone(),
                 pass.secrets.tag.clone(),
@@ -131,7 +134,8 @@ impl Sessions {
         drop(client);
 
         let Saving { budget, unprotected } = pass.saving;
-        let terms = Terms { budget, unprotected, refusal: schema.definitions.err() };
+        let terms =
+            Terms { budget, unprotected, read_only: pass.read_only, refusal: schema.definitions.err() };
         let unfinished = Pass::unfinished(&self.ledger.store, &watch.database).await?;
         let live_tags: Vec<&str> = unfinished.iter().map(|pass| pass.secrets.tag.as_str()).collect();
         connection.run("BEGIN").await?;

@@ -70,7 +70,9 @@ impl Sessions {
         }
         let connection = database.connect().await?;
         let limited = self.limit_wal(&watch, &mut capture, &connection).await;
-        capture.mend(&connection).await.and(limited)
+        capture.mend(&connection).await.and(limited)?;
+        connection.clear_tally().await?;
+        connection.count_tables().await
     }
 
     /// The caller knows that no undo is running on this database, and that none is in doubt.

@@ -110,7 +110,7 @@ async fn describe(connection: &Connection, counts: Vec<(&'static str, String, i6
         };
         let call = Call { connection: pid, at: Timestamp::now(), commands: vec![command], ruling: None };
         let statement = chunk::Statement { sql, ..chunk::Statement::default() };
-        Recorded { call, statement, effects: Vec::new() }
+        Recorded { call, statement, effects: Vec::new(), ruling: None }
     });
     Ok(Written { full_xid, calls: calls.collect() })
 }

@@ -26,6 +26,7 @@ pub struct Terms {
     /// Bytes of rows that may be saved.
     pub budget: u64,
     pub unprotected: bool,
+    pub read_only: bool,
     /// Why its schema changes could not be undone, if they could not.
     pub refusal: Option<String>,
 }
@@ -60,6 +61,8 @@ impl Connection {
     pub async fn disarm(&self) -> Result<()> {
         self.run("SELECT recant.set_state('{}'); DROP PUBLICATION IF EXISTS recant").await?;
         self.cover_tables().await?;
+        self.count_tables().await?;
+        self.clear_tally().await?;
         // Tables are changed without waiting for the disk, and a crash must not enable them again.
         self.flush_log().await
     }

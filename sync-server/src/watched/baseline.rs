@@ -83,7 +83,7 @@ const SETUP: &str = "
         hashtextextended(concat(
             ARRAY(SELECT xmin::text FROM pg_event_trigger WHERE evtname ~ '^recant_' ORDER BY oid),
             ARRAY(SELECT xmin::text FROM pg_proc
-                  WHERE pronamespace = 'recant'::regnamespace AND proname !~ '^(state$|max_wal$|saved_)' ORDER BY oid),
+                  WHERE pronamespace = 'recant'::regnamespace AND proname !~ '^(state$|max_wal$|saved_|measured_)' ORDER BY oid),
             (SELECT key FROM recant.secret)), 0) AS setup,
         hashtextextended(ARRAY(
             SELECT ROW(oid, proacl)::text FROM pg_proc WHERE oid < 16384 AND proacl IS NOT NULL

@@ -109,9 +109,9 @@ pub async fn inspect(
     let count = |coverage| tables.iter().filter(|table| table.coverage == coverage).count() as u64;
     let (streamed, by_trigger) = (count(Coverage::Stream), count(Coverage::Trigger));
     let installs = vec![
-        "A schema, recant, with Recant's functions and a private key.".to_owned(),
+        "A schema, recant, with Recant's functions, a private key and an unlogged table of counts.".to_owned(),
         format!(
-            "A trigger on each of {}, disabled between sessions.",
+            "A trigger on each of {}, and three more once rules are enforced; all disabled between sessions.",
             counted(tables.len() as u64 - count(Coverage::Unowned), "table")
         ),
         format!(
@@ -330,7 +330,7 @@ fn check_tables(server: &Server, tables: &[Table], agent: &str, findings: &mut F
     if tables.iter().any(|table| table.agent_owns) {
         findings.add(
             Severity::Note,
-            format!("Agents get role {agent}, which owns tables and so could switch capture off. The session would say so."),
+            format!("Agents get role {agent}, which owns tables. The gate stops its mistakes, but it could take capture and counting apart on purpose."),
             "Give agents a role that only reads and writes rows, with --agent-url.",
         );
     }

@@ -18,6 +18,7 @@ const INSTALL: &str = concat!(
     include_str!("sql/wal_limit.sql"),
     include_str!("sql/covering.sql"),
     include_str!("sql/state.sql"),
+    include_str!("sql/tallying.sql"),
     include_str!("sql/saving.sql"),
     include_str!("sql/foresight.sql"),
     include_str!("sql/reporting.sql"),
@@ -82,7 +83,7 @@ impl Connection {
     pub async fn uninstall(&self) -> Result<()> {
         self.run("DROP PUBLICATION IF EXISTS recant").await?;
         self.each_table(
-            "oid IN (SELECT tgrelid FROM pg_trigger WHERE tgname IN ('recant_stamp', '_recant_row'))",
+            "oid IN (SELECT tgrelid FROM pg_trigger WHERE tgname ~ '^(recant_stamp|_recant_(row|insert|update|delete))$')",
             "uncover",
         )
         .await?;
@@ -96,7 +97,7 @@ impl Connection {
 
     /// One transaction for each table: holding several locks at once could make the application
     /// the victim of a deadlock. A table that stays locked does not stop the others.
-    async fn each_table(&self, condition: &str, function: &str) -> Result<()> {
+    pub(super) async fn each_table(&self, condition: &str, function: &str) -> Result<()> {
         let select = format!(
             "SELECT oid::bigint AS relation, oid::regclass::text AS target, relkind = 'f' AS is_foreign
              FROM pg_class WHERE {condition} ORDER BY oid"

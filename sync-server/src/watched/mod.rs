@@ -7,6 +7,7 @@ mod inspect;
 mod install;
 mod message;
 mod slot;
+mod tally;
 
 pub use arm::{PUBLICATION, Terms};
 pub use baseline::{Baseline, Coverage, TableInfo};
@@ -15,3 +16,4 @@ pub use inspect::inspect;
 pub use install::Installed;
 pub use message::{DdlMessage, Fence, Message, Operation, PREFIX, StampMessage};
 pub use slot::Slot;
+pub use tally::{Notice, Question, Token};

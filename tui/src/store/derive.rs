@@ -58,7 +58,7 @@ impl<'a> Deriver<'a> {
         let (store, position) = (self.store, record.position.cast_signed());
         match record.event {
             Event::LogStarted { .. } | Event::KeyCreated { .. } | Event::SchemaSaved { .. } => Ok(()),
-            Event::RulesChanged { .. } => Ok(()),
+            Event::RulesChanged { .. } | Event::CommitDenied { .. } => Ok(()),
             Event::Unknown => store.execute("INSERT INTO unknown VALUES (?)", [position]),
             Event::SettingsChanged { settings, .. } => {
                 let values = [position, settings.retention_seconds.cast_signed()];

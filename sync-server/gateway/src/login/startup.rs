@@ -60,13 +60,18 @@ impl Startup {
         if self.database.is_empty() { &self.user } else { &self.database }
     }
 
-    pub fn upstream_parameters(mut self, tag: &str) -> Result<Vec<(String, String)>, Fatal> {
+    pub fn upstream_parameters(
+        mut self,
+        tag: &str,
+        is_read_only: bool,
+    ) -> Result<Vec<(String, String)>, Fatal> {
         if self.wants_replication {
             let message = "Recant does not pass on replication connections";
             return Err(Fatal::new("0A000", message, "Connect without the replication parameter."));
         }
         // Postgres applies `options` first and then the parameters in order, so the last one wins.
         self.settings.push((TAG.into(), tag.into()));
+        self.settings.extend(is_read_only.then(|| ("default_transaction_read_only".into(), "on".into())));
         Ok(self.settings)
     }
 }

@@ -26,7 +26,8 @@ pub fn client_need(tag: u8) -> Need {
 
 pub fn server_need(tag: u8) -> Need {
     match tag {
-        b'C' | b'E' | b'N' | b'Z' | b't' => Need::Start,
+        b'N' => Need::Whole,
+        b'C' | b'E' | b'S' | b'Z' | b't' => Need::Start,
         _ => Need::Tag,
     }
 }

@@ -58,11 +58,12 @@ impl Fatal {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        error_response("FATAL", self.sqlstate, &self.message, &self.hint)
+        report(b'E', "FATAL", self.sqlstate, &self.message, &self.hint)
     }
 }
 
 /// Why the gateway does not let a statement run. The connection goes on.
+#[derive(Clone, Debug)]
 pub struct Refusal {
     sqlstate: &'static str,
     message: String,
@@ -74,8 +75,13 @@ impl Refusal {
         Self { sqlstate, message: message.into(), hint: hint.into() }
     }
 
-    pub fn encode(&self) -> Vec<u8> {
-        error_response("ERROR", self.sqlstate, &self.message, &self.hint)
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        report(b'E', "ERROR", self.sqlstate, &self.message, &self.hint)
+    }
+
+    /// The same, as the end of a connection.
+    pub(crate) fn fatal(self) -> Fatal {
+        Fatal::new(self.sqlstate, self.message, self.hint)
     }
 }
 
@@ -85,10 +91,14 @@ impl From<Problem> for Refusal {
     }
 }
 
-fn error_response(severity: &str, sqlstate: &str, text: &str, hint: &str) -> Vec<u8> {
+pub fn notice(text: &str) -> Vec<u8> {
+    report(b'N', "NOTICE", "00000", text, "")
+}
+
+fn report(tag: u8, severity: &str, sqlstate: &str, text: &str, hint: &str) -> Vec<u8> {
     let fields = [('S', severity), ('V', severity), ('C', sqlstate), ('M', text), ('H', hint)];
     let body: String = (fields.iter().filter(|(_, value)| !value.is_empty()))
         .map(|(kind, value)| format!("{kind}{}\0", value.replace('\0', "")))
         .collect();
-    message(b'E', &[body.as_bytes(), b"\0"])
+    message(tag, &[body.as_bytes(), b"\0"])
 }

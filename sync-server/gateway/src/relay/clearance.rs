@@ -1,4 +1,4 @@
-//! Decides whether a statement may run, and refuses one that may not.
+//! Reads a statement, does what must come before it, and refuses one that may not run.
 //!
 //! A refusal has to fail the transaction, and skip the rest of a pipeline, just as an error from
 //! Postgres would. So Postgres is sent a stand-in: a request with no SQL that can only fail. Its
@@ -15,7 +15,7 @@ use crate::lock;
 use crate::protocol::frame::Frame;
 use crate::protocol::message::{Refusal, message};
 use crate::protocol::reader::Reader;
-use crate::sql::{self, Reading};
+use crate::sql::{Memory, Reading, classify};
 
 /// Parsing more than this would hold up the other connections on the thread.
 const INLINE_BYTES: usize = 16 << 10;
@@ -29,29 +29,39 @@ pub enum Bracket {
     Closing,
 }
 
-/// A call of no function for a Query, and an Execute of no portal for an Execute.
+/// A call of no function for a Query or a FunctionCall, and an Execute of no portal for an Execute.
 pub fn stand_in(refused: Frame) -> Vec<u8> {
     match refused.tag {
-        b'Q' => message(b'F', &[&[0; 10]]),
+        b'Q' | b'F' => message(b'F', &[&[0; 10]]),
         _ => message(b'E', &[format!("recant_refused_{}\0", Digest::random()).as_bytes(), &[0; 4]]),
     }
 }
 
+pub fn cancelled() -> Refusal {
+    Refusal::new("57014", "canceling statement due to user request", "It changed nothing.")
+}
+
 impl Relay {
-    /// What is of note in the text of a Query or a Parse.
-    pub(super) async fn read(&self, frame: Frame<'_>) -> Option<Arc<Reading>> {
+    /// For a Query, a Parse or a FunctionCall.
+    pub(super) async fn read(&self, frame: Frame<'_>, memory: &mut Memory) -> Option<Arc<Reading>> {
         let mut reader = Reader(frame.body);
         match frame.tag {
             b'Q' => {}
             b'P' => drop(reader.string()),
+            b'F' => return Some(Arc::new(Reading::unknown(hex::encode(frame.body)))),
             _ => return None,
         }
-        let text = Some(reader.string()).filter(|text| sql::may_matter(text))?;
-        let text = String::from_utf8_lossy(text).into_owned();
+        let text = String::from_utf8_lossy(reader.string()).into_owned();
         let mut reading = if text.len() <= INLINE_BYTES {
-            Reading::of(&text)
+            Reading::of(memory.recall(&text, classify), text)
         } else {
-            let Ok(reading) = tokio::task::spawn_blocking(move || Reading::of(&text)).await else {
+            let needs_shape = self.judge.may_hold();
+            let read = move || {
+                let reading = Reading::of(classify(&text).into(), text);
+                needs_shape.then(|| reading.shape());
+                reading
+            };
+            let Ok(reading) = tokio::task::spawn_blocking(read).await else {
                 // What has not been read is not passed on.
                 self.dismissed.cancel();
                 return std::future::pending().await;
@@ -62,11 +72,11 @@ impl Relay {
             reading.schema.clear();
             reading.effects.retain(|(_, effect)| !matches!(effect, Effect::Refreshed(_)));
         }
-        (!reading.is_empty()).then(|| Arc::new(reading))
+        Some(Arc::new(reading))
     }
 
     /// The backend must have answered everything sent so far.
-    pub(super) async fn clear(&self, reading: &Reading) -> Result<(), Refusal> {
+    pub(super) async fn prepare_for(&self, reading: &Reading) -> Result<(), Refusal> {
         let checks = async {
             for name in reading.databases_removed() {
                 self.pass.databases.check_removal(name).await?;
@@ -79,9 +89,7 @@ impl Relay {
         };
         tokio::select! {
             biased;
-            () = self.cancel_asked.notified() => {
-                Err(Refusal::new("57014", "canceling statement due to user request", "It had not begun to run."))
-            }
+            () = self.cancel_asked.notified() => Err(cancelled()),
             cleared = checks => cleared,
         }
     }

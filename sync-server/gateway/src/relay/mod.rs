@@ -1,9 +1,12 @@
 //! Carries one connection's bytes both ways. Each direction waits only on its own destination, so
 //! neither can block the other.
 
+mod attempt;
 mod clearance;
 mod replies;
 mod requests;
+mod sifter;
+mod understanding;
 
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -12,11 +15,13 @@ use tokio::sync::Notify;
 use tokio::sync::mpsc::Sender;
 use tokio_util::sync::CancellationToken;
 
+use self::attempt::Attempt;
 use self::clearance::Bracket;
 use self::replies::Replies;
+use crate::judge::Judge;
 use crate::lock;
 use crate::pass::Admitted;
-use crate::protocol::message::{Fatal, Refusal};
+use crate::protocol::message::{Fatal, Refusal, notice};
 use crate::tracker::{Recorded, Tracker};
 
 const READ_BYTES: usize = 32 << 10;
@@ -24,13 +29,20 @@ const READ_BYTES: usize = 32 << 10;
 /// What the two directions, and anyone cancelling, share.
 pub struct Relay {
     pid: i32,
-    pass: Arc<Admitted>,
+    pub pass: Arc<Admitted>,
+    judge: Box<dyn Judge>,
     /// The database, unless it is the watched one.
     unwatched: Option<String>,
     tracker: Mutex<Tracker>,
     bracket: Mutex<Bracket>,
     /// To be given in place of the backend's next error.
     refusal: Mutex<Option<Refusal>>,
+    attempt: Mutex<Attempt>,
+    held: Notify,
+    /// The next BindComplete is a second try's, and the client has had its own.
+    is_bound_again: Mutex<bool>,
+    notices: Mutex<Vec<u8>>,
+    has_notices: Notify,
     canceller: Canceller,
     /// Held while a cancel is on its way, so that it cannot hit a call sent after it.
     gate: tokio::sync::Mutex<()>,
@@ -50,13 +62,25 @@ pub enum Left {
 }
 
 impl Relay {
-    pub fn new(pid: i32, canceller: Canceller, pass: Arc<Admitted>, unwatched: Option<String>) -> Self {
+    pub fn new(
+        pid: i32,
+        greeting: &[u8],
+        canceller: Canceller,
+        pass: Arc<Admitted>,
+        unwatched: Option<String>,
+    ) -> Self {
         Self {
             pid,
-            tracker: Mutex::new(Tracker::new(pid.cast_unsigned(), unwatched.clone())),
+            tracker: Mutex::new(Tracker::new(pid.cast_unsigned(), unwatched.clone(), greeting)),
+            judge: pass.gate.clone().judge(),
             unwatched,
             bracket: Mutex::default(),
             refusal: Mutex::default(),
+            attempt: Mutex::default(),
+            held: Notify::new(),
+            is_bound_again: Mutex::default(),
+            notices: Mutex::default(),
+            has_notices: Notify::new(),
             canceller,
             gate: tokio::sync::Mutex::default(),
             cancel_asked: Notify::new(),
@@ -102,6 +126,17 @@ impl Relay {
             let message = "Recant could not pass the cancel request on to Postgres";
             self.dismiss(Fatal::new("08006", message, "The statement may still be running."));
         }
+    }
+
+    /// Sends the client away, and cancels what it was running.
+    pub async fn interrupt(&self, reason: Fatal) {
+        self.dismiss(reason);
+        self.cancel().await;
+    }
+
+    fn tell(&self, text: &str) {
+        lock(&self.notices).extend(notice(text));
+        self.has_notices.notify_one();
     }
 
     fn dismiss(&self, reason: Fatal) {

@@ -7,12 +7,11 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::sync::mpsc::Sender;
 use tokio::time::{sleep, timeout};
 
+use super::sifter::Sifter;
 use super::{Relay, recycle};
 use crate::lock;
-use crate::protocol::frame::{Frame, Framer, HEADER_BYTES, server_need};
 use crate::protocol::message::Fatal;
-use crate::protocol::reader::Report;
-use crate::tracker::{Recorded, Route};
+use crate::tracker::Recorded;
 
 /// Replies that nobody will read are followed this far, to learn how the calls ended.
 const MAX_UNHEARD_BYTES: usize = 16 << 20;
@@ -24,14 +23,9 @@ pub struct Replies<'a> {
     relay: &'a Relay,
     calls: &'a Sender<Recorded>,
     client: Option<WriteHalf<Box<dyn Stream>>>,
-    /// Whether a message of the gateway's own would land between two of Postgres's.
+    /// Whether the client has been given only whole messages.
     may_interject: bool,
-    framer: Framer,
-    /// For the message now passing.
-    route: Route,
-    outgoing: Vec<u8>,
-    /// Whether `outgoing` says that the backend is outside a transaction.
-    went_idle: bool,
+    sifter: Sifter<'a>,
     unheard: usize,
 }
 
@@ -42,10 +36,7 @@ impl<'a> Replies<'a> {
             calls,
             client: Some(client),
             may_interject: true,
-            framer: Framer::new(server_need),
-            route: Route::Forward,
-            outgoing: Vec::new(),
-            went_idle: false,
+            sifter: Sifter::new(relay),
             unheard: 0,
         }
     }
@@ -53,11 +44,18 @@ impl<'a> Replies<'a> {
     /// Runs until Postgres hangs up, or nothing more can be learnt from it.
     pub async fn carry(&mut self, mut server: ReadHalf<Box<dyn Stream>>, mut buffer: Vec<u8>) {
         loop {
-            match self.sift(&buffer) {
+            match self.sifter.sift(&buffer) {
                 Ok(used) => recycle(&mut buffer, used),
                 Err(reason) => return self.relay.dismiss(reason),
             }
-            if std::mem::take(&mut self.went_idle) {
+            if let Some(question) = self.sifter.question.take() {
+                self.sifter.stopped = self.relay.judge.weigh(question).await.err();
+                continue;
+            }
+            if self.sifter.may_interject() {
+                self.sifter.outgoing.append(&mut lock(&self.relay.notices));
+            }
+            if std::mem::take(&mut self.sifter.went_idle) {
                 self.relay.close_bracket().await;
             }
             self.record().await;
@@ -68,6 +66,7 @@ impl<'a> Replies<'a> {
             tokio::select! {
                 biased;
                 read = server.read_buf(&mut buffer) => if !matches!(read, Ok(1..)) { return },
+                () = self.relay.has_notices.notified() => {}
                 () = self.relay.dismissed.cancelled(), if self.client.is_some() => self.hang_up().await,
                 () = self.relay.abandoned.cancelled(), if self.client.is_none() => return,
             }
@@ -77,33 +76,6 @@ impl<'a> Replies<'a> {
     pub async fn finish(mut self) {
         self.record().await;
         self.hang_up().await;
-    }
-
-    /// Moves what is for the client to `outgoing`, and returns how much of `input` was used.
-    fn sift(&mut self, input: &[u8]) -> Result<usize, Fatal> {
-        let mut tracker = lock(&self.relay.tracker);
-        let mut used = 0;
-        while let Some(piece) = self.framer.next(&input[used..])? {
-            if let Some(frame) = piece.frame {
-                self.went_idle |= frame == Frame { tag: b'Z', body: b"I" };
-                let is_error = frame.tag == b'E' && Report::read(frame.body).severity == b"ERROR";
-                self.route = match is_error.then(|| lock(&self.relay.refusal).take()).flatten() {
-                    Some(refusal) => {
-                        let error = refusal.encode();
-                        tracker.server_sent(Frame { tag: b'E', body: &error[HEADER_BYTES..] })?;
-                        self.outgoing.extend(error);
-                        Route::Swallow
-                    }
-                    None => tracker.server_sent(frame)?,
-                };
-            }
-            if self.route == Route::Forward {
-                self.outgoing.extend_from_slice(piece.bytes);
-            }
-            used += piece.bytes.len();
-        }
-        self.relay.answered.notify_one();
-        Ok(used)
     }
 
     async fn record(&mut self) {
@@ -136,7 +108,7 @@ impl<'a> Replies<'a> {
     }
 
     async fn send(&mut self) {
-        if self.outgoing.is_empty() {
+        if self.sifter.outgoing.is_empty() {
             return;
         }
         if self.relay.dismissed.is_cancelled() {
@@ -144,20 +116,20 @@ impl<'a> Replies<'a> {
         }
         if let Some(client) = &mut self.client {
             let write = async {
-                client.write_all(&self.outgoing).await?;
+                client.write_all(&self.sifter.outgoing).await?;
                 client.flush().await
             };
             if let Some(Ok(())) = self.relay.dismissed.run_until_cancelled(write).await {
-                self.may_interject = self.framer.is_between_messages() || self.route == Route::Swallow;
+                self.may_interject = self.sifter.may_interject();
             } else {
                 self.may_interject = false;
                 self.relay.dismissed.cancel();
                 self.hang_up().await;
             }
         } else {
-            self.unheard += self.outgoing.len();
+            self.unheard += self.sifter.outgoing.len();
         }
-        self.outgoing.clear();
+        self.sifter.outgoing.clear();
     }
 
     /// Closes the client's side, saying why if that was the gateway's doing.

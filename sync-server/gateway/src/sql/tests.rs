@@ -1,7 +1,10 @@
+use super::keywords::may_matter;
 use super::*;
+use crate::effect::Effect;
+use crate::hooks::SchemaStatement;
 
 fn read(sql: &str) -> Reading {
-    if may_matter(sql.as_bytes()) { Reading::of(sql) } else { Reading::default() }
+    Reading::of(Default::default(), sql.to_owned())
 }
 
 fn effects(sql: &str) -> Vec<Effect> {
@@ -26,7 +29,7 @@ fn rows_and_temporary_objects_are_of_no_note() {
         "VACUUM ANALYZE t; EXPLAIN CREATE TABLE t AS SELECT 1; SET lock_timeout = 1 -- lock",
         &deep,
     ] {
-        assert_eq!(read(sql), Reading::default(), "{sql:.80}");
+        assert!(!read(sql).is_of_note(), "{sql:.80}");
     }
 }
 
@@ -49,7 +52,8 @@ fn whatever_changes_or_locks_the_schema_is_found() {
         "VACUUM FULL t",
     ] {
         let schema = vec![SchemaStatement { sql: sql.into(), opaque: false }];
-        assert_eq!(read(&format!("SELECT 'ü';{sql}; COMMIT")), Reading { schema, effects: vec![] });
+        let reading = read(&format!("SELECT 'ü';{sql}; COMMIT"));
+        assert_eq!((reading.schema, reading.effects), (schema, vec![]));
     }
 }
 

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use recant_shared::chunk::Statement;
+use recant_shared::gate::Ruling;
 use recant_shared::session::{Call, Command, Write};
 
 use super::display;
 use crate::effect::Effect;
+use crate::judge::Judged;
 use crate::protocol::reader::Report;
 use crate::sql::Reading;
 
@@ -19,12 +21,15 @@ pub struct Recorded {
     pub statement: Statement,
     /// Those of its commands that succeeded, or may have.
     pub effects: Vec<Effect>,
+    /// Absent for a statement that Postgres refused to prepare.
+    pub ruling: Option<Arc<Ruling>>,
 }
 
 pub struct OpenCall {
     pub at: Timestamp,
     pub statement: Statement,
     reading: Option<Arc<Reading>>,
+    pub ruling: Option<Arc<Ruling>>,
     is_cut_off: bool,
     ended: Vec<Command>,
     /// Those of the command now running.
@@ -39,6 +44,7 @@ impl OpenCall {
             at,
             statement,
             reading,
+            ruling: None,
             is_cut_off: false,
             ended: Vec::new(),
             writes: Vec::new(),
@@ -46,11 +52,20 @@ impl OpenCall {
         }
     }
 
-    pub fn stamp(&mut self, write: Write) {
+    pub fn judged(&self) -> Option<Judged<'_>> {
+        Some(Judged {
+            statement: &self.statement,
+            ruling: self.ruling.as_ref()?,
+            reading: self.reading.as_ref()?,
+        })
+    }
+
+    /// Says whether it is the command's first in that transaction.
+    pub fn stamp(&mut self, write: Write) -> bool {
         // A backend's transactions follow one another, so an xid never comes back.
-        if self.writes.last().is_none_or(|last| last.xid != write.xid) {
-            self.writes.push(write);
-        }
+        let is_first = self.writes.last().is_none_or(|last| last.xid != write.xid);
+        self.writes.extend(is_first.then_some(write));
+        is_first
     }
 
     /// `tag` is as Postgres sends it: `INSERT 0 3`, `CREATE TABLE`.
@@ -87,6 +102,7 @@ impl OpenCall {
             effects.filter(|(place, effect)| self.had(*place, effect)).map(|(_, effect)| effect.clone());
         Recorded {
             effects: effects.collect(),
+            ruling: self.ruling,
             call: Call { connection, at: self.at, commands: self.ended, ruling: None },
             statement: Statement { unwatched, ..self.statement },
         }
@@ -100,13 +116,4 @@ impl OpenCall {
         succeeded
             || (may_have && !matches!(effect, Effect::CreatedDatabase(_) | Effect::RenamedDatabase { .. }))
     }
-}
-
-/// Reads the notice that Recant's trigger raises for each writing statement.
-pub fn stamp(notice: &Report) -> Option<Write> {
-    if notice.sqlstate != b"RC001" || notice.severity != b"INFO" {
-        return None;
-    }
-    let (xid, stamp) = str::from_utf8(notice.message).ok()?.split_once(' ')?;
-    Some(Write { xid: xid.parse().ok()?, stamp: stamp.parse().ok()? })
 }

@@ -6,6 +6,7 @@
 mod call;
 mod display;
 mod names;
+mod outlook;
 mod request;
 #[cfg(test)]
 mod tests;
@@ -16,25 +17,25 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use recant_shared::chunk::Statement;
+use recant_shared::gate::Ruling;
+use recant_shared::session::Write;
 
 use self::call::OpenCall;
 pub use self::call::Recorded;
 use self::names::Names;
+use self::outlook::Outlook;
+pub use self::outlook::Runs;
+pub use self::request::{Name, name};
 use self::request::{Request, Target};
-use crate::protocol::frame::Frame;
+use crate::judge::Judged;
+use crate::protocol::frame::{Frame, Framer, server_need};
 use crate::protocol::message::Fatal;
 use crate::protocol::reader::{Reader, Report};
-use crate::sql::Reading;
+use crate::sql::{Dialect, Reading};
 
 /// Far more answers than Postgres's 8 KB output buffer can hold back, so waiting for the queue to
 /// shorten never waits on a Sync that has not been read yet.
 const BACKLOG: usize = 10_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Route {
-    Forward,
-    Swallow,
-}
 
 /// What Postgres will do with the next message that the client sends.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -52,8 +53,10 @@ pub struct Tracker {
     connection: u32,
     unwatched: Option<String>,
     waiting: VecDeque<Request>,
-    /// Whether a waiting Parse or Bind may give a portal a statement that needs clearance.
-    clearance_pending: bool,
+    outlook: Outlook,
+    /// Whether a statement has been sent since the backend was last outside a transaction.
+    is_in_transaction: bool,
+    dialect: Dialect,
     mode: Mode,
     names: Names,
     last_sent: Timestamp,
@@ -63,8 +66,15 @@ pub struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(connection: u32, unwatched: Option<String>) -> Self {
-        Self { connection, unwatched, ..Self::default() }
+    /// `greeting` holds the messages that came with the login.
+    pub fn new(connection: u32, unwatched: Option<String>, mut greeting: &[u8]) -> Self {
+        let (mut tracker, mut framer) =
+            (Self { connection, unwatched, ..Self::default() }, Framer::new(server_need));
+        while let Ok(Some(piece)) = framer.next(greeting) {
+            greeting = &greeting[piece.bytes.len()..];
+            piece.frame.into_iter().for_each(|frame| drop(tracker.server_sent(frame)));
+        }
+        tracker
     }
 
     /// Whether the backend has, or may have, work in hand. If not, it cannot commit unprompted.
@@ -85,15 +95,47 @@ impl Tracker {
         self.mode
     }
 
-    /// What `execute` would run. This is certain only once settled.
-    pub fn portal_reading(&self, execute: Frame) -> Option<Arc<Reading>> {
-        self.names.portal_reading(&request::name(&mut Reader(execute.body))).cloned()
+    /// Whether the next statement will be the first of its transaction.
+    pub fn is_at_rest(&self) -> bool {
+        !self.is_in_transaction && self.mode == Mode::Answering
     }
 
-    /// Whether `execute` could need clearance, however the waiting requests turn out.
-    pub fn may_need_clearance(&self, execute: Frame) -> bool {
-        self.clearance_pending
-            || self.portal_reading(execute).is_some_and(|reading| reading.needs_clearance())
+    pub fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    pub fn runs(&self, execute: Frame) -> Runs {
+        let portal = request::name(&mut Reader(execute.body));
+        if self.waiting.is_empty() { self.names.runs(&portal) } else { self.outlook.of(&portal, &self.names) }
+    }
+
+    /// This is certain only once settled.
+    pub fn statement_reading(&self, name: &str) -> Option<&Arc<Reading>> {
+        self.names.prepared_reading(name.as_bytes())
+    }
+
+    /// This is certain only once settled.
+    pub fn portal_reading(&self, portal: &Name) -> Option<&Arc<Reading>> {
+        self.names.portal_reading(portal)
+    }
+
+    /// What `call` would be recorded as. This is certain only once settled.
+    pub fn statement(&self, call: Frame) -> Statement {
+        match call.tag {
+            b'E' => self.names.bound(&request::name(&mut Reader(call.body))),
+            _ => request::simple_statement(call),
+        }
+    }
+
+    /// The call that is running.
+    pub fn judged(&mut self) -> Option<Judged<'_>> {
+        self.running()?.judged()
+    }
+
+    /// Gives the call that is running, if this is its command's first write in that transaction.
+    pub fn stamp(&mut self, write: Write) -> Option<Judged<'_>> {
+        let call = self.running()?;
+        call.stamp(write).then(|| call.judged()).flatten()
     }
 
     /// The calls that have ended since this was last asked.
@@ -101,18 +143,22 @@ impl Tracker {
         mem::take(&mut self.recorded)
     }
 
-    pub fn client_sent(&mut self, frame: Frame, now: Timestamp, reading: Option<Arc<Reading>>) {
+    pub fn client_sent(
+        &mut self,
+        frame: Frame,
+        now: Timestamp,
+        reading: Option<Arc<Reading>>,
+        ruling: Option<Arc<Ruling>>,
+    ) {
         // No two calls share a time, so sorting by it gives the order in which they began.
         let at = now.max(self.last_sent.checked_add(SignedDuration::from_nanos(1)).unwrap_or(now));
-        let Some(request) = Request::read(frame, at, reading) else { return };
+        let Some(request) = Request::read(frame, at, reading, ruling) else { return };
         self.last_sent = at;
-        let pending = match &request {
-            Request::Parse { prepared, .. } => prepared.reading.as_ref(),
-            Request::Bind { statement, .. } => self.names.statement_reading(statement),
-            _ => None,
-        };
-        self.clearance_pending &= !self.waiting.is_empty();
-        self.clearance_pending |= pending.is_some_and(|reading| reading.needs_clearance());
+        if self.waiting.is_empty() {
+            self.outlook.clear();
+        }
+        self.outlook.sent(&request, &self.names);
+        self.is_in_transaction |= request.is_call();
         match (self.mode, &request) {
             (Mode::Copying, Request::CopyEnd) => self.mode = Mode::Answering,
             (Mode::Copying, Request::Sync) => {}
@@ -127,14 +173,14 @@ impl Tracker {
     }
 
     /// Fails if `frame` answers nothing that was asked: going on would record falsehoods.
-    pub fn server_sent(&mut self, frame: Frame) -> Result<Route, Fatal> {
+    pub fn server_sent(&mut self, frame: Frame) -> Result<(), Fatal> {
         self.follow(frame).inspect_err(|_| self.out_of_step = true)
     }
 
-    fn follow(&mut self, frame: Frame) -> Result<Route, Fatal> {
+    fn follow(&mut self, frame: Frame) -> Result<(), Fatal> {
         let mut reader = Reader(frame.body);
         match frame.tag {
-            b'N' => return Ok(self.notice(&Report::read(frame.body))),
+            b'S' => self.dialect.set(reader.string(), reader.string()),
             b'E' => self.error(&Report::read(frame.body)),
             b'Z' => self.ready(reader.u8()),
             b'G' => self.copy_in(),
@@ -151,8 +197,8 @@ impl Tracker {
                 (b'1', Some(request @ Request::Parse { .. }))
                 | (b'2', Some(request @ Request::Bind { .. }))
                 | (b'3', Some(request @ Request::Close(_))) => self.apply(request),
-                (b's', Some(Request::Execute { portal, max_rows, at })) => {
-                    self.names.running(&portal, at).rows_fetched += u64::from(max_rows);
+                (b's', Some(Request::Execute { portal, max_rows, ruling, at })) => {
+                    self.names.running(&portal, at, &ruling).rows_fetched += u64::from(max_rows);
                 }
                 (_, request) => {
                     request.into_iter().for_each(|request| self.waiting.push_front(request));
@@ -162,7 +208,7 @@ impl Tracker {
             _ => {}
         }
         while self.waiting.pop_front_if(|request| matches!(request, Request::CopyEnd)).is_some() {}
-        Ok(Route::Forward)
+        Ok(())
     }
 
     /// Records whatever was sent and not answered, since any of it may have run.
@@ -180,8 +226,8 @@ impl Tracker {
             Request::Bind { portal, statement, values, .. } => self.names.bind(portal, &statement, values),
             Request::Close(target) => self.names.close(&target),
             Request::Simple { call, .. } => Some(call),
-            Request::Execute { portal, at, .. } => {
-                self.names.running(&portal, at);
+            Request::Execute { portal, ruling, at, .. } => {
+                self.names.running(&portal, at, &ruling);
                 None
             }
             Request::Describe(_) | Request::Sync | Request::CopyEnd => None,
@@ -203,17 +249,9 @@ impl Tracker {
     fn running(&mut self) -> Option<&mut OpenCall> {
         match self.waiting.front_mut()? {
             Request::Simple { call, .. } => Some(call),
-            Request::Execute { portal, at, .. } => Some(self.names.running(portal, *at)),
+            Request::Execute { portal, ruling, at, .. } => Some(self.names.running(portal, *at, ruling)),
             _ => None,
         }
-    }
-
-    fn notice(&mut self, notice: &Report) -> Route {
-        let Some(write) = call::stamp(notice) else { return Route::Forward };
-        if let Some(call) = self.running() {
-            call.stamp(write);
-        }
-        Route::Swallow
     }
 
     /// An empty query has no tag.
@@ -294,6 +332,7 @@ impl Tracker {
             self.mode = Mode::Answering;
         }
         if status == b'I' {
+            self.is_in_transaction = self.waiting.iter().any(Request::is_call);
             self.close_portals();
         }
         if let Some(Request::Simple { call, .. }) = over {

@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use recant_shared::chunk::Statement;
+use recant_shared::gate::Ruling;
 
 use super::call::OpenCall;
 use super::display::Bound;
+use super::outlook::Runs;
 use super::request::{Name, Prepared, Target};
 use crate::sql::Reading;
 
@@ -32,7 +34,7 @@ struct Portal {
 impl Names {
     pub fn prepare(&mut self, name: Name, prepared: Prepared) {
         let has_room = self.statements.len() < MAX_PREPARED || self.statements.contains_key(&name);
-        if has_room || name.is_empty() || prepared.reading.is_some() {
+        if has_room || name.is_empty() || prepared.reading.is_of_note() {
             self.statements.insert(name, prepared);
         }
     }
@@ -55,18 +57,35 @@ impl Names {
         }
     }
 
-    pub fn statement_reading(&self, name: &Name) -> Option<&Arc<Reading>> {
-        self.statements.get(name)?.reading.as_ref()
+    pub fn prepared_reading(&self, name: &[u8]) -> Option<&Arc<Reading>> {
+        Some(&self.statements.get(name)?.reading)
+    }
+
+    pub fn statement_reading(&self, name: &Name) -> Arc<Reading> {
+        let by_sql = || Arc::new(Reading::executing(&String::from_utf8_lossy(name)));
+        self.prepared_reading(name).cloned().unwrap_or_else(by_sql)
+    }
+
+    pub fn runs(&self, portal: &Name) -> Runs {
+        match self.portals.get(portal) {
+            Some(Portal { reading: Some(reading), call: None, .. }) => Runs::Statement(reading.clone()),
+            // One that no Bind made is a cursor, which was judged when it was declared.
+            _ => Runs::Remainder,
+        }
     }
 
     pub fn portal_reading(&self, name: &Name) -> Option<&Arc<Reading>> {
         self.portals.get(name)?.reading.as_ref()
     }
 
+    pub fn bound(&self, portal: &Name) -> Statement {
+        self.portals.get(portal).and_then(|portal| portal.bound.clone()).unwrap_or_default()
+    }
+
     /// Returns the suspended call that the portal held, if any.
     pub fn bind(&mut self, portal: Name, statement: &Name, values: Vec<Bound>) -> Option<OpenCall> {
         let bound = Some(self.statement(statement, values));
-        let reading = self.statement_reading(statement).cloned();
+        let reading = Some(self.statement_reading(statement));
         self.portals.insert(portal, Portal { bound, reading, call: None })?.call
     }
 
@@ -87,7 +106,7 @@ impl Names {
     }
 
     /// The call on `portal`, which begins `at` unless it has begun already.
-    pub fn running(&mut self, portal: &Name, at: Timestamp) -> &mut OpenCall {
+    pub fn running(&mut self, portal: &Name, at: Timestamp, ruling: &Option<Arc<Ruling>>) -> &mut OpenCall {
         let Portal { bound, reading, call } = self.portals.entry(portal.clone()).or_default();
         call.get_or_insert_with(|| {
             // SQL's own DECLARE makes portals that never passed through as a Bind.
@@ -95,7 +114,9 @@ impl Names {
                 sql: format!("FETCH {}", String::from_utf8_lossy(portal)),
                 ..Statement::default()
             };
-            OpenCall::new(at, bound.clone().unwrap_or_else(fetch), reading.clone())
+            let mut call = OpenCall::new(at, bound.clone().unwrap_or_else(fetch), reading.clone());
+            call.ruling.clone_from(ruling);
+            call
         })
     }
 
@@ -113,7 +134,7 @@ impl Names {
         }
         let words = sql.split(|c: char| c.is_whitespace() || c == ';').map(str::to_ascii_lowercase);
         for name in words.chain(sql.split('"').map(String::from)).filter(|name| !name.is_empty()) {
-            if self.statements.get(name.as_bytes()).is_some_and(|prepared| prepared.reading.is_none()) {
+            if self.statements.get(name.as_bytes()).is_some_and(|prepared| !prepared.reading.is_of_note()) {
                 self.statements.remove(name.as_bytes());
             }
         }

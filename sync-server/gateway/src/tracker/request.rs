@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use recant_shared::chunk::Statement;
+use recant_shared::gate::Ruling;
 
 use super::call::OpenCall;
 use super::display::{self, Bound};
@@ -19,7 +20,7 @@ pub type Name = Vec<u8>;
 pub struct Prepared {
     pub sql: String,
     pub types: Vec<u32>,
-    pub reading: Option<Arc<Reading>>,
+    pub reading: Arc<Reading>,
 }
 
 pub enum Target {
@@ -48,6 +49,7 @@ pub enum Request {
     Execute {
         portal: Name,
         max_rows: u32,
+        ruling: Option<Arc<Ruling>>,
         at: Timestamp,
     },
     Close(Target),
@@ -57,21 +59,29 @@ pub enum Request {
 }
 
 impl Request {
-    pub fn read(frame: Frame, at: Timestamp, reading: Option<Arc<Reading>>) -> Option<Self> {
+    pub fn is_call(&self) -> bool {
+        matches!(self, Self::Simple { .. } | Self::Execute { .. })
+    }
+
+    pub fn read(
+        frame: Frame,
+        at: Timestamp,
+        reading: Option<Arc<Reading>>,
+        ruling: Option<Arc<Ruling>>,
+    ) -> Option<Self> {
         let reader = &mut Reader(frame.body);
-        let simple = |sql| {
-            let call = OpenCall::new(at, Statement { sql, ..Statement::default() }, reading.clone());
-            Self::Simple { call, answered: false }
-        };
         Some(match frame.tag {
-            b'Q' => simple(display::text(reader.string())),
-            b'F' => simple(format!("-- a call of the function with OID {}", reader.u32())),
+            b'Q' | b'F' => {
+                let mut call = OpenCall::new(at, simple_statement(frame), reading);
+                call.ruling = ruling;
+                Self::Simple { call, answered: false }
+            }
             b'P' => Self::Parse {
                 name: name(reader),
                 prepared: Prepared {
                     sql: display::text(reader.string()),
                     types: display::types(reader),
-                    reading,
+                    reading: reading.unwrap_or_default(),
                 },
                 at,
             },
@@ -82,13 +92,23 @@ impl Request {
                 at,
             },
             b'D' => Self::Describe(target(reader)),
-            b'E' => Self::Execute { portal: name(reader), max_rows: reader.u32(), at },
+            b'E' => Self::Execute { portal: name(reader), max_rows: reader.u32(), ruling, at },
             b'C' => Self::Close(target(reader)),
             b'S' => Self::Sync,
             b'c' | b'f' => Self::CopyEnd,
             _ => return None,
         })
     }
+}
+
+/// For a Query or a FunctionCall.
+pub fn simple_statement(frame: Frame) -> Statement {
+    let mut reader = Reader(frame.body);
+    let sql = match frame.tag {
+        b'F' => format!("-- a call of the function with OID {}", reader.u32()),
+        _ => display::text(reader.string()),
+    };
+    Statement { sql, ..Statement::default() }
 }
 
 pub fn name(reader: &mut Reader) -> Name {

@@ -1,4 +1,5 @@
 use super::*;
+use crate::protocol::signal::Signal;
 
 /// Drives a tracker with messages written as a tag and then a body, with `|` for NUL.
 #[derive(Default)]
@@ -18,14 +19,17 @@ const ERROR: &str = "ESERROR|VERROR|C22012|Mno||";
 impl Talk {
     fn client(&mut self, messages: &[&str]) -> &mut Self {
         for message in messages {
-            with_frame(message, |frame| self.0.client_sent(frame, Timestamp::UNIX_EPOCH, None));
+            with_frame(message, |frame| self.0.client_sent(frame, Timestamp::UNIX_EPOCH, None, None));
         }
         self
     }
 
     fn server(&mut self, messages: &[&str]) -> &mut Self {
         for message in messages {
-            with_frame(message, |frame| self.0.server_sent(frame)).unwrap();
+            with_frame(message, |frame| match Signal::of(&Report::read(frame.body)) {
+                Some(Signal::Stamp(write)) => drop(self.0.stamp(write)),
+                _ => self.0.server_sent(frame).unwrap(),
+            });
         }
         self
     }
@@ -72,10 +76,11 @@ fn a_query_keeps_each_commands_first_stamp_in_each_transaction() {
 
 #[test]
 fn only_stamps_are_swallowed() {
-    let route = |message: &str| with_frame(message, |frame| Tracker::default().server_sent(frame)).unwrap();
-    assert_eq!(route(&stamp(1, 1)), Route::Swallow);
+    let is_swallowed =
+        |message: &str| with_frame(message, |frame| Signal::of(&Report::read(frame.body)).is_some());
+    assert!(is_swallowed(&stamp(1, 1)));
     for other in ["NVINFO|C00000|M1 1||", "NVNOTICE|CRC001|M1 1||", "NVINFO|CRC001|Mhello||"] {
-        assert_eq!(route(other), Route::Forward);
+        assert!(!is_swallowed(other));
     }
 }
 

@@ -5,6 +5,7 @@
 mod cancel;
 mod drivers;
 mod hooks;
+mod judge;
 mod login;
 mod raw;
 mod recording;

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
+use std::sync::Arc;
 use std::time::Duration;
 
 use recant_cluster::Scratch;
@@ -11,6 +12,8 @@ use recant_shared::id::PassId;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc::{self, Receiver};
 use tokio_postgres::Client;
+
+use crate::judge::Forbidding;
 
 pub const TAG: &str = "the tag";
 
@@ -101,6 +104,7 @@ pub fn pass_to(id: PassId, upstream: ConnInfo) -> Pass {
         tag: TAG.into(),
         upstream,
         scratch_databases: vec![],
+        gate: Arc::new(Forbidding),
         schema_hooks: None,
         presence: None,
     }

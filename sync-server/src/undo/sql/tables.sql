@@ -34,7 +34,7 @@ SELECT info.*, t.oid::regclass::text AS target,
             'enable', format('ENABLE %s %s %I', CASE mode WHEN 'A' THEN 'ALWAYS' ELSE 'REPLICA' END, kind, name))
         FROM (
             SELECT oid, 'TRIGGER', tgname, tgenabled FROM pg_trigger
-            WHERE tgrelid = t.oid AND tgname NOT IN ('recant_stamp', '_recant_row')
+            WHERE tgrelid = t.oid AND tgname !~ '^(recant_stamp|_recant_(row|insert|update|delete))$'
             UNION ALL SELECT oid, 'RULE', rulename, ev_enabled FROM pg_rewrite WHERE ev_class = t.oid
         ) hooks (oid, kind, name, mode)
         WHERE mode IN ('A', 'R')

@@ -64,7 +64,8 @@ BEGIN
     ) THEN
         EXECUTE format('ALTER TABLE ONLY %s REPLICA IDENTITY DEFAULT', target);
     END IF;
-    EXECUTE format('DROP TRIGGER IF EXISTS recant_stamp ON %1$s; DROP TRIGGER IF EXISTS _recant_row ON %1$s', target);
+    EXECUTE (SELECT string_agg(format('DROP TRIGGER IF EXISTS %I ON %s', name, target), ';')
+        FROM unnest('{recant_stamp, _recant_row, _recant_insert, _recant_update, _recant_delete}'::name[]) name);
 END $$;
 
 -- Whether the publication is there, and holds nothing back.

@@ -9,9 +9,12 @@ BEGIN
         FROM pg_default_acl, aclexplode(defaclacl) acl
         WHERE acl.grantee NOT IN (0, (SELECT nspowner FROM pg_namespace WHERE nspname = 'recant'))
     LOOP
-        EXECUTE format('REVOKE ALL ON SCHEMA recant FROM %1$s; REVOKE ALL ON recant.secret FROM %1$s; '
+        EXECUTE format('REVOKE ALL ON SCHEMA recant FROM %1$s; REVOKE ALL ON recant.secret, recant.tally FROM %1$s; '
             'REVOKE ALL ON ALL FUNCTIONS IN SCHEMA recant FROM %1$s', grantee);
     END LOOP;
+    -- Or their pg_dump would fail.
+    GRANT USAGE ON SCHEMA recant TO PUBLIC;
+    GRANT SELECT ON recant.tally TO PUBLIC;
 
     BEGIN
         CREATE EVENT TRIGGER recant_start ON ddl_command_start EXECUTE FUNCTION recant.on_start();

@@ -15,7 +15,7 @@ CREATE FUNCTION recant.guard_own_schema(statements text) RETURNS void LANGUAGE p
 BEGIN
     IF (SELECT writer <> 'other' FROM recant.terms()) AND (
         statements ~* '\m(drop|alter)\s+schema\s+(if\s+exists\s+)?(\S+\s*,\s*)*"?recant\M'
-        OR statements ~* '\m(drop|alter)\s+(function|routine|materialized\s+view)\s+(if\s+exists\s+)?"?recant"?\.'
+        OR statements ~* '\m(drop|alter)\s+(table|function|routine|materialized\s+view)\s+(if\s+exists\s+)?"?recant"?\.'
         OR recant.words(substring(statements FROM '(?i)\mdrop\s+owned\M[^;]*'))
             && ARRAY[lower(current_user), 'current_user', 'current_role', 'session_user']
     ) THEN
@@ -29,6 +29,7 @@ SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     statements text;
 BEGIN
+    PERFORM recant.require_writable(recant.tag());
     -- DROP INDEX CONCURRENTLY fails in a transaction that has written anything.
     IF command !~ '^(DROP|ALTER) ' OR command ~ 'INDEX' OR NOT recant.is_following() THEN
         RETURN;
@@ -67,6 +68,7 @@ BEGIN
         RETURN;
     END IF;
     PERFORM recant.require_saved(target, target::text);
+    PERFORM recant.tally_change(schema, name, 'destructive_ddl') FROM recant.root_name(target);
     statements := recant.statements();
     PERFORM recant.note_retyping(target, statements, ARRAY(
         SELECT attnum FROM pg_attribute WHERE attrelid = target AND attnum > 0 AND recant.is_own(xmin)));
@@ -93,6 +95,10 @@ BEGIN
     FROM pg_event_trigger_dropped_objects()
     WHERE NOT is_temporary AND object_type <> 'toast table' AND object_identity !~ '\mpg_temp(_\d+)?\.'
     HAVING count(*) > 0;
+    PERFORM recant.tally_change(address_names[1], address_names[2], 'destructive_ddl')
+    FROM pg_event_trigger_dropped_objects() WHERE object_type IN ('table', 'table column') AND NOT is_temporary;
+    PERFORM recant.tally_change('', '', 'ddl') FROM pg_event_trigger_dropped_objects()
+    WHERE original AND NOT is_temporary AND object_type NOT IN ('table', 'table column') LIMIT 1;
     -- The stamp remembers its table's replica identity, so losing it changes the table.
     PERFORM recant.report(json_agg(json_build_object(
         'verb', 'changed', 'class', 'pg_class'::regclass::bigint, 'oid', oid::bigint, 'kind', 'table', 'name', relname, 'is_listed', false)), '{}', false, true)
@@ -163,6 +169,11 @@ BEGIN
     IF objects IS NOT NULL OR tables <> '{}' THEN
         PERFORM recant.report(coalesce(objects, '[]'), tables, false, true);
     END IF;
+    PERFORM recant.tally_change(schema, name, 'ddl') FROM (
+        SELECT DISTINCT coalesce(root.schema, '') AS schema, coalesce(root.name, '') AS name
+        FROM pg_event_trigger_ddl_commands()
+        LEFT JOIN recant.root_name(objid) root ON classid = 'pg_class'::regclass AND object_type ~ 'table'
+        WHERE objects IS NOT NULL AND TG_TAG <> 'REFRESH MATERIALIZED VIEW') altered;
     -- A table that is younger than every open session has no rows that one could need.
     PERFORM recant.give_receipt(objid, 0) FROM pg_event_trigger_ddl_commands()
     WHERE object_type = 'table' AND command_tag ~ '^(CREATE|SELECT INTO)' AND schema_name <> 'pg_temp';

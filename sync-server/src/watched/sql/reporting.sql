@@ -38,6 +38,7 @@ LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
 BEGIN
     PERFORM recant.require_schema_saved();
     PERFORM recant.cover_all(tables, true);
+    PERFORM recant.recount(tables);
     PERFORM recant.sign(recant.tag(), 0, 'DDL');
     PERFORM recant.emit(json_build_object(
         'kind', 'ddl', 'objects', objects, 'is_exact', is_exact, 'tables', recant.describe(tables),

@@ -1,4 +1,4 @@
--- Recant's objects, format 1. There is no table among them: a table would join the user's
+-- Recant's objects, format 1. State is kept in functions: a logged table would join the user's
 -- FOR ALL TABLES publications, and one that they may not read would fail their pg_dump.
 CREATE SCHEMA recant;
 
@@ -52,6 +52,9 @@ BEGIN
     END IF;
     PERFORM recant.limit_wal();
     PERFORM recant.sign(tag, TG_RELID, TG_OP);
+    IF tag <> '' THEN
+        PERFORM recant.before_write(tag, TG_RELID, TG_OP);
+    END IF;
     IF TG_OP = 'TRUNCATE' THEN
         PERFORM recant.before_truncate(TG_RELID);
     ELSIF tag <> '' AND (recant.state() -> 'blind')::boolean THEN

@@ -74,6 +74,7 @@ DECLARE
 BEGIN
     EXECUTE format('CREATE OR REPLACE FUNCTION recant.state() RETURNS jsonb LANGUAGE sql AS %L', format('SELECT %L::jsonb', state));
     PERFORM recant.quietly(format('DROP FUNCTION recant.%I', name)) FROM recant.receipts() WHERE (round < oldest) IS NOT FALSE;
+    PERFORM recant.quietly(format('DROP FUNCTION recant.%I', name)) FROM recant.measured() WHERE (state -> 'writers' ? writer) IS NOT TRUE;
 END $$;
 
 -- Starts a round, in the transaction of an opening fence: what was saved before belongs to older sessions.
