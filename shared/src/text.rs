@@ -106,6 +106,11 @@ fn is_legible(previous: char, c: char) -> bool {
     }
 }
 
+/// A text file without its byte order mark, and with a line feed at each line's end.
+pub fn plain_lines(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// `1234567` as `1,234,567`.
 pub fn grouped(number: u64) -> String {
     match number {

@@ -67,6 +67,9 @@ enum Command {
     },
     /// Take back a session's changes, all or nothing
     Undo(undo::cli::Args),
+    /// Read, change and try the rules that allow, hold or deny each call
+    #[command(subcommand)]
+    Rules(crate::rules::Command),
     /// Print a script that completes commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -115,6 +118,7 @@ impl Cli {
                 app::run(context, Some(id))?;
             }
             Command::Undo(args) => return undo::cli::run(context, &args),
+            Command::Rules(command) => return command.run(context),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "recant", &mut script);

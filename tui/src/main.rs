@@ -8,6 +8,7 @@ mod databases;
 mod home;
 mod local;
 mod remote;
+mod rules;
 mod screens;
 mod sessions;
 mod settings;

@@ -89,6 +89,8 @@ pub struct CallChecked {
 #[serde(deny_unknown_fields)]
 pub struct DraftRules {
     pub text: String,
+    /// Leaves out the sessions that began longer ago than this.
+    pub within_seconds: Option<u64>,
 }
 
 /// How a draft and the rules in force differ on the recorded calls.
@@ -112,7 +114,7 @@ pub struct Replay {
 pub struct OutcomeChange {
     pub from: Outcome,
     pub to: Outcome,
-    /// The draft's rules that decide it.
+    /// The draft's rules that stop these calls or, if it allows them, those that stop them now.
     pub rules: Vec<String>,
     pub calls: u64,
     pub samples: Vec<ReplayedCall>,

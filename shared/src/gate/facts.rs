@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::session::TableName;
+use crate::session::{TableName, Transaction, Verb};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -76,7 +76,7 @@ pub struct Facts {
 }
 
 /// One kind of change that a transaction really made to one table.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 pub struct Measured {
     /// Its names are empty for DDL on anything but a table.
     pub table: TableName,
@@ -106,6 +106,30 @@ impl Measured {
     pub fn facts(&self) -> Facts {
         let table = Vec::from_iter(Some(self.table.name.clone()).filter(|name| !name.is_empty()));
         Facts { tables: table.clone(), written: table, ..Facts::of_kind(self.kind) }
+    }
+
+    /// What the change stream showed, as the tally would have counted it.
+    pub fn all_of(transaction: &Transaction) -> Vec<Self> {
+        let rows = transaction.tables.iter().flat_map(|changes| {
+            [
+                (Kind::Insert, changes.inserted),
+                (Kind::Update, changes.updated),
+                (Kind::Delete, changes.deleted),
+            ]
+            .into_iter()
+            .filter(|(_, rows)| *rows > 0)
+            .map(|(kind, rows)| Self { table: changes.table.clone(), kind, rows })
+        });
+        let schema = transaction.schema.iter().flat_map(|work| &work.changes).filter_map(|change| {
+            let kind = match change.verb {
+                Verb::Emptied => Kind::Truncate,
+                _ if change.is_lossy() => Kind::DestructiveDdl,
+                _ => return None,
+            };
+            let mut path = change.name.split('.').map(|part| part.trim_matches('"').to_owned());
+            Some(Self { table: TableName { schema: path.next()?, name: path.next()? }, kind, rows: 0 })
+        });
+        rows.chain(schema).collect()
     }
 
     pub fn total(changes: &[Self]) -> u64 {

@@ -14,6 +14,6 @@ pub use budget::{Budget, BudgetStep, Exhausted, Meter};
 pub use facts::{Facts, Kind, Measured};
 pub use hold::{Held, HeldStatement, Sample};
 pub use money::Currency;
-pub use rules::{Diagnostic, RulesChange, RulesState, RulesStep, ToolCall};
+pub use rules::{Diagnostic, MAX_RULES_BYTES, RulesChange, RulesState, RulesStep, ToolCall};
 pub use ruling::{Judgement, Mode, Outcome, Ruling};
 pub use stop::{Stop, Stopped};

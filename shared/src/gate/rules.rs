@@ -7,6 +7,8 @@ use utoipa::ToSchema;
 
 use super::Mode;
 
+pub const MAX_RULES_BYTES: usize = 128 << 10;
+
 /// Which versions are in use. They are numbered from 1, and their text never changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct RulesState {

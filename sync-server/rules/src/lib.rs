@@ -2,6 +2,7 @@
 
 mod judge;
 mod parse;
+mod replay;
 mod request;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use cedar_policy::PolicySet;
 pub use recant_shared::gate::Diagnostic;
+
+pub use self::replay::{Replayed, Replayer};
 
 /// What a new organisation starts with.
 pub const STARTER: &str = include_str!("starter.cedar");

@@ -8,12 +8,11 @@ use cedar_policy::{
 };
 use cedar_policy_core::ast;
 use cedar_policy_core::parser::Loc;
-use recant_shared::gate::Diagnostic;
-use recant_shared::text::Shown;
+use recant_shared::gate::{Diagnostic, MAX_RULES_BYTES};
+use recant_shared::text::{Shown, plain_lines};
 
 use crate::{Rules, SCHEMA, thresholds};
 
-const MAX_BYTES: usize = 128 << 10;
 const MAX_RULES: usize = 500;
 /// Each `&&` and `||` is a level too.
 const MAX_DEPTH: usize = 32;
@@ -63,7 +62,7 @@ impl Fault {
 
 impl Rules {
     pub fn parse(text: &str) -> Result<Self, Vec<Diagnostic>> {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let text = plain_lines(text);
         match Self::read(&text) {
             Ok(rules) => Ok(Self { text, ..rules }),
             Err(mut faults) => {
@@ -77,8 +76,8 @@ impl Rules {
 
     fn read(text: &str) -> Result<Self, Vec<Fault>> {
         let whole = |message: String| vec![Fault::new(None, message)];
-        if text.len() > MAX_BYTES {
-            return Err(whole(format!("rules hold at most {} KB of text", MAX_BYTES >> 10)));
+        if text.len() > MAX_RULES_BYTES {
+            return Err(whole(format!("rules hold at most {} KB of text", MAX_RULES_BYTES >> 10)));
         }
         let parsed = PolicySet::from_str_with_depth_limit(text, MAX_DEPTH)
             .map_err(|errors| errors.iter().map(|error| Fault::from_cedar(error)).collect::<Vec<_>>())?;

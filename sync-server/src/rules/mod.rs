@@ -1,6 +1,7 @@
 //! Each organisation's rules: their versions, which of them are in force, and trials of drafts.
 
 mod change;
+mod replay;
 pub mod routes;
 mod store;
 mod trial;

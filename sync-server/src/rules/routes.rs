@@ -3,7 +3,8 @@
 use axum::Json;
 use axum::extract::State;
 use recant_shared::api::{
-    ChosenVersion, NewMode, NewRules, PastRulesChange, RulesChecked, RulesText, RulesTrial,
+    ChosenVersion, DraftRules, NewMode, NewRules, PastRulesChange, Replay, RulesChecked, RulesText,
+    RulesTrial,
 };
 use recant_shared::gate::RulesState;
 use tokio::task::spawn_blocking;
@@ -11,7 +12,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::change::Change;
-use super::{Book, store, trial, valid};
+use super::{Book, replay, store, trial, valid};
 use crate::error::Result;
 use crate::http::{Allowed, Body, Path, can};
 
@@ -28,6 +29,7 @@ pub fn router(book: Book) -> OpenApiRouter {
         .routes(routes!(drop_shadow))
         .routes(routes!(roll_rules_back))
         .routes(routes!(check_rules))
+        .routes(routes!(replay_rules))
         .with_state(book)
 }
 
@@ -121,4 +123,15 @@ async fn check_rules(
 ) -> Result<Json<RulesChecked>> {
     let in_force = book.in_force(caller.org).await?.borrow().clone();
     Ok(Json(spawn_blocking(move || trial::check(&in_force.rules, &trial)).await??))
+}
+
+/// Judges the recorded calls under a draft, and says where it differs from the rules in force.
+#[utoipa::path(post, path = "/v1/rules/replay", request_body = DraftRules, responses((status = OK, body = Replay)))]
+async fn replay_rules(
+    State(book): State<Book>,
+    caller: Reader,
+    Body(draft): Body<DraftRules>,
+) -> Result<Json<Replay>> {
+    let (rules, in_force) = (valid(draft.text).await?, book.in_force(caller.org).await?.borrow().clone());
+    replay::run(&book.ledger, caller.org, &in_force, &rules, draft.within_seconds).await.map(Json)
 }
