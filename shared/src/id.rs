@@ -75,6 +75,8 @@ hex_ids! {
     UndoId(8);
     ApprovalId(8);
     BudgetId(8);
+    /// The same for two calls on one pass if their text and values are. It tells nothing of either.
+    Fingerprint(8);
     /// A SHA-256 hash.
     Digest(32);
     /// An Ed25519 verifying key.

@@ -16,6 +16,7 @@ mod schema;
 mod scratch;
 mod sessions;
 mod shop;
+mod stories;
 mod sync;
 mod terminal;
 mod undo;

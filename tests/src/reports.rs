@@ -24,6 +24,8 @@ pub struct Session {
     #[serde(default)]
     pub calls_lost: bool,
     pub undone: String,
+    pub needs_attention: bool,
+    pub findings: Vec<Finding>,
     pub transactions: Vec<Transaction>,
 }
 
@@ -44,6 +46,13 @@ pub struct Transaction {
     pub rows: u64,
     pub statements: Vec<String>,
     pub schema: Vec<String>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Finding {
+    pub kind: String,
+    pub message: String,
 }
 
 impl Session {

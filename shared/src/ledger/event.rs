@@ -8,7 +8,7 @@ use crate::gate::{ApprovalStep, BudgetStep, Measured, RulesChange, Ruling, Stop}
 use crate::id::{
     ApprovalId, BudgetId, DatabaseId, Digest, KeyId, Lsn, OrgId, PassId, PublicKey, SessionId, Xid,
 };
-use crate::session::{Action, AppliedUndo, Call, Caveat, Decision, Gap, Transaction};
+use crate::session::{Action, AppliedUndo, Call, Caveat, Decision, Gap, Notifier, Transaction};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -78,6 +78,11 @@ pub enum Event {
     CaveatFound {
         session: SessionId,
         caveat: Caveat,
+    },
+    /// What in the database could send notifications, at either end of the session, if anything.
+    NotifiersFound {
+        session: SessionId,
+        notifiers: Vec<Notifier>,
     },
     /// The schema at the session's two ends, if anything happened to it. It comes before the seal.
     SchemaSaved {
@@ -156,6 +161,7 @@ impl Event {
             | Self::CommitDenied { session, .. }
             | Self::GapFound { session, .. }
             | Self::CaveatFound { session, .. }
+            | Self::NotifiersFound { session, .. }
             | Self::SchemaSaved { session, .. }
             | Self::SessionSealed { session, .. }
             | Self::SessionExpired { session }
@@ -222,6 +228,9 @@ impl Event {
             }
             Self::GapFound { gap, .. } => gap.names(),
             Self::CaveatFound { caveat, .. } => caveat.names(),
+            Self::NotifiersFound { notifiers, .. } => {
+                notifiers.iter_mut().map(|notifier| &mut notifier.name).collect()
+            }
             Self::Decided { decision: Decision { action: Action::Note { text }, .. }, by, .. } => {
                 vec![by, text]
             }

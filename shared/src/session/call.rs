@@ -3,10 +3,11 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::id::Xid;
+use crate::gate::{Facts, Kind, Ruling};
+use crate::id::{Fingerprint, Xid};
 
 /// One simple query, which may hold several commands, or one execution of a prepared statement.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Call {
     /// The backend's process id.
     pub connection: u32,
@@ -15,6 +16,12 @@ pub struct Call {
     /// An index into the rulings of its record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ruling: Option<usize>,
+    /// Its client had gone, or had been sent away, before the answer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unheard: bool,
+    /// Present if it wrote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<Fingerprint>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,4 +45,28 @@ pub struct Write {
     pub xid: Xid,
     /// The number of the command's first stamp.
     pub stamp: u32,
+}
+
+impl Call {
+    pub fn has_written(&self) -> bool {
+        self.commands.iter().any(|command| !command.writes.is_empty())
+    }
+
+    pub fn ruling_in<'a>(&self, rulings: &'a [Ruling]) -> Option<&'a Ruling> {
+        rulings.get(self.ruling?)
+    }
+
+    /// Whether the command at `index` is known to be an UPDATE or a DELETE with no WHERE.
+    pub fn has_no_where(&self, index: usize, rulings: &[Ruling]) -> bool {
+        let facts = self.ruling_in(rulings).map_or(&[][..], |ruling| &ruling.facts);
+        let kind = match self.commands.get(index).map(|command| command.tag.as_str()) {
+            Some("UPDATE") => Kind::Update,
+            Some("DELETE") => Kind::Delete,
+            _ => return false,
+        };
+        // A ruling lists like statements once, so they line up with the commands only if none was alike.
+        let candidates = if facts.len() == self.commands.len() { &facts[index..=index] } else { facts };
+        let alike: Vec<&Facts> = candidates.iter().filter(|facts| facts.kinds.contains(&kind)).collect();
+        !alike.is_empty() && alike.iter().all(|facts| facts.unbounded)
+    }
 }

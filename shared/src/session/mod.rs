@@ -2,8 +2,13 @@
 
 mod call;
 mod caveat;
+mod conversation;
 mod decision;
+mod evidence;
+mod examine;
+mod finding;
 mod gap;
+mod notifier;
 mod schema;
 mod selection;
 mod transaction;
@@ -12,8 +17,13 @@ mod verdict;
 
 pub use call::{Call, Command, Write};
 pub use caveat::Caveat;
+pub use conversation::Conversation;
 pub use decision::{Action, Decision, Target};
+pub use evidence::Evidence;
+pub use examine::{Lasting, examine};
+pub use finding::Finding;
 pub use gap::{Gap, Point};
+pub use notifier::Notifier;
 pub use schema::{
     Claim, ColumnChange, ColumnFate, Horizon, ObjectId, SavedTable, SchemaChange, SchemaWork,
     SequencePosition, UnsavedTable, Verb, WatchVersion,

@@ -76,9 +76,14 @@ impl Verdict {
         }
     }
 
-    /// `bypassed` means that the database changed while nothing came through the gateway.
-    pub fn of_session(transactions: impl IntoIterator<Item = Self>, complete: bool, bypassed: bool) -> Self {
-        let floor = if complete && !bypassed { Self::Matches } else { Self::CannotCheck };
+    /// `by_others_alone` means that the database changed, and none of it through the gateway. An agent
+    /// that has a service write for it looks the same as one that only reads beside a busy one.
+    pub fn of_session(
+        transactions: impl IntoIterator<Item = Self>,
+        complete: bool,
+        by_others_alone: bool,
+    ) -> Self {
+        let floor = if complete && !by_others_alone { Self::Matches } else { Self::CannotCheck };
         transactions.into_iter().fold(floor, Self::max)
     }
 }

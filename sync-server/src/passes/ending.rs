@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use futures_util::TryStreamExt;
 use recant_shared::id::{Digest, OrgId, SessionId};
 use recant_shared::ledger::Event;
-use recant_shared::session::{Gap, ObjectId, WatchVersion};
+use recant_shared::session::{Gap, Notifier, ObjectId, WatchVersion};
 use serde::{Deserialize, Serialize};
 
 use super::{add_gaps, baseline};
@@ -23,6 +23,7 @@ pub struct Ending {
     differences: Vec<(String, Kin)>,
     has_rewound_sequences: bool,
     rewatched: Vec<WatchVersion>,
+    notifiers: BTreeSet<Notifier>,
 }
 
 impl Ending {
@@ -49,6 +50,7 @@ impl Ending {
             differences: changed.into_iter().filter_map(described).collect(),
             has_rewound_sequences: !then.rewound_in(now).is_empty(),
             rewatched: began.rewatched_in(watch),
+            notifiers: began.notifiers.iter().chain(&watch.notifiers).cloned().collect(),
         };
         let update = "UPDATE session SET ending = $3 WHERE org = $1 AND id = $2";
         client.execute(update, &[&key[0], &key[1], &serde_json::to_string(&ending)?]).await?;
@@ -93,6 +95,10 @@ pub(super) async fn settle(log: &mut Appender<'_>, session: SessionId) -> Result
         gaps.push((session, Gap::WatchChanged));
     }
     add_gaps(&log.store, org, &gaps).await?;
+    if !ending.notifiers.is_empty() {
+        log.append(Event::NotifiersFound { session, notifiers: ending.notifiers.into_iter().collect() })
+            .await?;
+    }
     if has_work || ending.has_rewound_sequences || !ending.differences.is_empty() {
         log.append(Event::SchemaSaved { session, start, end: ending.schema }).await?;
     } else {

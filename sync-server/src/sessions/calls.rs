@@ -4,16 +4,18 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hmac::{Hmac, KeyInit, Mac};
 use recant_gateway::{Presence, Recorded};
 use recant_shared::chunk::{Chunk, StatementChunk};
 use recant_shared::gate::Ruling;
-use recant_shared::id::Digest;
+use recant_shared::id::{Digest, Fingerprint};
 use recant_shared::ledger::Event;
 use recant_shared::session::Call;
+use sha2::Sha256;
 use tokio::sync::{mpsc, oneshot};
 
 use super::scratch;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ledger::{Appender, Ledger};
 use crate::passes::Pass;
 
@@ -149,12 +151,23 @@ pub async fn append_calls(
             rulings.len() - 1
         })
     };
-    let with_ruling = |recorded: &Recorded| Call {
-        ruling: recorded.ruling.as_ref().map(&mut place),
-        ..recorded.call.clone()
+    let complete = |recorded: &Recorded| {
+        let (ruling, fingerprint) = (recorded.ruling.as_ref().map(&mut place), fingerprint(pass, recorded)?);
+        Ok(Call { ruling, fingerprint, ..recorded.call.clone() })
     };
-    let calls = batch.iter().map(with_ruling).collect();
+    let calls = batch.iter().map(complete).collect::<Result<_>>()?;
     log.append(Event::Calls { session, pass: pass.id, calls, rulings, statements }).await?;
     scratch::record(log, pass, session, batch).await?;
     Ok(Some(statements))
+}
+
+/// Keyed by the pass's password, so that no reader of the log can test a guess at the statement.
+fn fingerprint(pass: &Pass, Recorded { call, statement, .. }: &Recorded) -> Result<Option<Fingerprint>> {
+    if !call.has_written() {
+        return Ok(None);
+    }
+    let mut mac =
+        Hmac::<Sha256>::new_from_slice(pass.secrets.password.as_bytes()).map_err(Error::internal)?;
+    mac.update(&serde_json::to_vec(&(statement.sql.trim().trim_end_matches(';'), &statement.parameters))?);
+    Ok(mac.finalize().into_bytes().first_chunk().copied().map(Fingerprint))
 }

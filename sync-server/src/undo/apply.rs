@@ -108,7 +108,7 @@ async fn describe(connection: &Connection, counts: Vec<(&'static str, String, i6
             sqlstate: None,
             writes: vec![Write { xid, stamp }],
         };
-        let call = Call { connection: pid, at: Timestamp::now(), commands: vec![command], ruling: None };
+        let call = Call { connection: pid, at: Timestamp::now(), commands: vec![command], ..Call::default() };
         let statement = chunk::Statement { sql, ..chunk::Statement::default() };
         Recorded { call, statement, effects: Vec::new(), ruling: None }
     });

@@ -3,7 +3,7 @@
 
 use recant_shared::chunk::Column;
 use recant_shared::id::RelationId;
-use recant_shared::session::{Gap, TableName, WatchVersion};
+use recant_shared::session::{Gap, Notifier, TableName, WatchVersion};
 use serde::{Deserialize, Serialize};
 
 use super::Connection;
@@ -22,6 +22,8 @@ pub struct Baseline {
     large_object_writes: i64,
     /// Sorted, and empty where event triggers report every rewrite.
     storage: Vec<Storage>,
+    #[serde(default)]
+    pub notifiers: Vec<Notifier>,
 }
 
 /// Retyping a column changes both, even if it keeps its type. TRUNCATE changes only the file.
@@ -110,11 +112,16 @@ impl Connection {
     /// Empty if Recant's objects are gone, which then shows as a change to the watch.
     pub async fn baseline(&self) -> Result<Baseline> {
         let is_there = "SELECT relname::text FROM pg_class WHERE oid = to_regclass('recant.secret') AND relispopulated
-                        AND to_regproc('recant.tables') IS NOT NULL AND to_regproc('recant.watch_version') IS NOT NULL";
+                        AND to_regproc('recant.tables') IS NOT NULL AND to_regproc('recant.family') IS NOT NULL
+                        AND to_regproc('recant.watch_version') IS NOT NULL";
         if self.text(is_there, &[]).await?.is_none() {
             return Ok(Baseline::default());
         }
-        Ok(Baseline { tables: self.rows(&TableInfo::query(), &[]).await?, ..self.row(SETUP, &[]).await? })
+        Ok(Baseline {
+            tables: self.rows(&TableInfo::query(), &[]).await?,
+            notifiers: self.rows(include_str!("sql/notifiers.sql"), &[]).await?,
+            ..self.row(SETUP, &[]).await?
+        })
     }
 
     /// Tables that are not being captured as they should be.

@@ -156,7 +156,8 @@ fn all_calls(store: &Store, session: SessionId, text: &mut Paragraphs) -> store:
         for sent in calls::read(store, position)? {
             text.add(sent.sql().trim(), PLAIN);
             sent.statement.iter().flat_map(calls::particulars).for_each(|line| text.add(line, CHANGED));
-            text.add(format!("→ {}  (connection {})\n", sent.outcome(), sent.call.connection), QUIET);
+            let (evidence, connection) = (sent.evidence, sent.call.connection);
+            text.add(format!("→ {}  ({evidence}; connection {connection})\n", sent.outcome()), QUIET);
         }
     }
     text.refer_to(&format!("calls {}", session.short()));

@@ -1,7 +1,7 @@
 //! Everything an agent sent through the gateway, with what it was told.
 
 use recant_shared::chunk::{Statement, StatementChunk};
-use recant_shared::session::{Call, Command};
+use recant_shared::session::{Call, Command, Evidence};
 use recant_shared::text::grouped;
 
 use super::words;
@@ -13,6 +13,7 @@ pub struct SentCall {
     pub call: Call,
     /// Nothing if it has expired or has not been fetched.
     pub statement: Option<Statement>,
+    pub evidence: Evidence,
 }
 
 /// The calls in the batch at `position`.
@@ -22,7 +23,10 @@ pub fn read(store: &Store, position: u64) -> store::Result<Vec<SentCall>> {
         Cached::Here(chunk) => chunk.statements.into_iter(),
         Cached::Missing(_) | Cached::Expired => Default::default(),
     };
-    Ok(batch.calls.into_iter().map(|call| SentCall { call, statement: statements.next() }).collect())
+    let sent = |(index, call)| {
+        Ok(SentCall { evidence: store.evidence(position, index, &call)?, call, statement: statements.next() })
+    };
+    batch.calls.into_iter().enumerate().map(sent).collect()
 }
 
 /// A statement's bound values and its error, a line each.
@@ -47,7 +51,8 @@ impl SentCall {
             (None, None) => command.tag.clone(),
         };
         let place = self.unwatched().map(|database| format!("in {database}: ")).unwrap_or_default();
-        place + &self.call.commands.iter().map(told).collect::<Vec<_>>().join(", ")
+        let unheard = if self.call.unheard { ", after its client had gone" } else { "" };
+        place + &self.call.commands.iter().map(told).collect::<Vec<_>>().join(", ") + unheard
     }
 
     pub fn unwatched(&self) -> Option<&str> {

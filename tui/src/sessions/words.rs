@@ -3,14 +3,15 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use recant_shared::chunk::Value;
-use recant_shared::session::{Action, TableChanges, Target, Verdict, Writer};
+use recant_shared::session::{Action, Finding, TableChanges, Target, Verdict, Writer};
 use recant_shared::text::{counted, grouped};
 
 use super::Detail;
 use super::rows::{Kind, RowChange};
-use crate::store::{Member, Review, Standing, State, Summary, Undone};
+use crate::store::{Found, Member, Review, Standing, State, Summary, Undone};
 
 pub const EXPIRED: &str = "It has expired: its row values are gone, so it cannot be undone.";
+const BY_PROXY: &str = "Whether the agent had a service make those changes cannot be seen";
 pub const CALLS_LOST: &str = "Statements may be missing: the server stopped while the agent was connected.";
 
 /// A clause on what happened: "the agent was told 1 row; Postgres changed 301".
@@ -52,10 +53,19 @@ fn rows_headline(summary: &Summary) -> String {
             counted(summary.other_rows, "row")
         );
     }
+    if summary.by_others_alone && summary.calls > 0 {
+        return format!(
+            "the agent changed nothing itself; other writers changed {}",
+            counted(summary.other_rows, "row")
+        );
+    }
     let told = |told, changed| {
         format!("the agent was told {}; Postgres changed {}", counted(told, "row"), grouped(changed))
     };
     match summary.reported_rows {
+        _ if contradiction(summary).is_some() => {
+            format!("Postgres changed {rows}, but not as the agent was told")
+        }
         _ if mismatched.transactions > 0 && mismatched.reported_rows == mismatched.rows => {
             format!(
                 "in {} the agent was told another count than Postgres changed",
@@ -79,12 +89,39 @@ fn rows_headline(summary: &Summary) -> String {
     }
 }
 
-/// The same in a few words, for a column.
+/// The gravest finding, if it makes a mismatch that the totals would not explain.
+fn contradiction(summary: &Summary) -> Option<&Finding> {
+    summary
+        .findings
+        .first()
+        .map(|found| &found.finding)
+        .filter(|finding| finding.verdict() == Verdict::Mismatch)
+}
+
+/// `Transaction 731: told INSERT 12: 7 added, 5 overwritten`, for each of the gravest, and how many more there are.
+pub fn findings(summary: &Summary, keep: impl Fn(&Found) -> bool) -> Vec<String> {
+    let shown = summary.findings.iter().filter(|found| keep(found));
+    let mut lines: Vec<_> =
+        shown.map(|found| format!("Transaction {}: {}", found.transaction, found.message)).collect();
+    let more = summary.finding_count.saturating_sub(summary.findings.len() as u64);
+    if more > 0 && lines.len() == summary.findings.len() {
+        lines.push(format!("And {}", counted(more, "more finding")));
+    }
+    lines
+}
+
+/// A side effect is left to its table's own line, where there is one.
+pub fn needs_a_line(found: &Found) -> bool {
+    !matches!(found.finding, Finding::SideEffect { .. })
+}
+
+/// The headline in a few words, for a column.
 pub fn verdict(summary: &Summary) -> String {
     let mismatched = summary.mismatched;
     match (summary.undoes, summary.verdict) {
         (Some(undone), _) => format!("undo of {}", undone.short()),
         _ if summary.standing => format!("saw {}", counted(summary.other_transactions, "transaction")),
+        _ if let Some(finding) = contradiction(summary) => format!("MISMATCH: {}", finding.label()),
         (_, Verdict::Mismatch) if mismatched.reported_rows == mismatched.rows => {
             format!("MISMATCH in {}", counted(mismatched.transactions, "transaction"))
         }
@@ -99,8 +136,12 @@ pub fn verdict(summary: &Summary) -> String {
             1 => gravest.clone(),
             many => format!("{gravest} +{}", grouped(many - 1)),
         },
+        _ if let Some(found) = summary.findings.first().filter(|found| needs_a_line(found)) => {
+            found.finding.label()
+        }
         _ if summary.state == State::Open => format!("{} so far", counted(summary.rows, "row")),
         _ if summary.bypassed => "BYPASSED the gateway".to_owned(),
+        _ if summary.by_others_alone => format!("others changed {}", counted(summary.other_rows, "row")),
         (_, Verdict::CannotCheck) => format!("cannot check: {}", counted(summary.rows, "row")),
         _ if summary.rows == 0 => "changed nothing".to_owned(),
         (_, Verdict::Matches) => format!("matches: {}", counted(summary.rows, "row")),
@@ -270,6 +311,12 @@ pub fn review(review: &Review, detail: &Detail) -> String {
     }
 }
 
+/// What cannot be known, or cannot be undone.
+pub fn caveats(summary: &Summary) -> impl Iterator<Item = String> {
+    let by_proxy = (summary.by_others_alone && !summary.bypassed).then(|| BY_PROXY.to_owned());
+    by_proxy.into_iter().chain(summary.caveats.iter().map(ToString::to_string))
+}
+
 /// Something about the whole session that a reviewer should read.
 pub struct Notice {
     pub alarming: bool,
@@ -285,6 +332,7 @@ pub fn notices(detail: &Detail) -> Vec<Notice> {
     alarms.extend(summary.bypassed.then(|| format!("BYPASSED: {}", headline(summary))));
     alarms.extend(summary.gaps.iter().map(|gap| format!("INCOMPLETE: {gap}")));
     alarms.extend(summary.calls_lost.then(|| CALLS_LOST.to_owned()));
+    alarms.extend(findings(summary, needs_a_line));
     let undos = detail.undos.iter().map(|(undo, stands)| {
         let extent = match (stands, undo.whole) {
             (false, _) => "Undone, then redone",
@@ -298,7 +346,7 @@ pub fn notices(detail: &Detail) -> Vec<Notice> {
             undo.undo_session.short()
         )
     });
-    let caveats = summary.caveats.iter().map(ToString::to_string);
+    let caveats = caveats(summary);
     let notes = reviews.notes().map(|(note, _)| review(note, detail));
     let alarms = alarms.into_iter().map(|text| Notice { alarming: true, text });
     let expired = summary.expired.then(|| EXPIRED.to_owned());

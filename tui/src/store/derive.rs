@@ -3,6 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 
+use recant_shared::gate::Ruling;
 use recant_shared::id::{Digest, PassId, RelationId, SessionId, Xid};
 use recant_shared::ledger::{Event, Record, SessionOpened};
 use recant_shared::session::{Action, AppliedUndo, Call, Decision, SchemaWork, Transaction, Verdict, Writer};
@@ -25,6 +26,11 @@ pub const TABLES: &[&str] = &[
     "call_batches",
     "lost_calls",
     "writes",
+    "taken_back",
+    "conversations",
+    "mishaps",
+    "called",
+    "findings",
     "transactions",
     "changed_tables",
     "tallies",
@@ -40,6 +46,8 @@ pub const TABLES: &[&str] = &[
 pub struct Deriver<'a> {
     store: &'a Store,
     to_judge: BTreeSet<u64>,
+    /// Those on which a retry may have come to light.
+    passes: BTreeSet<PassId>,
 }
 
 /// What judging needs to know of a session.
@@ -51,7 +59,7 @@ struct Viewpoint {
 
 impl<'a> Deriver<'a> {
     pub fn new(store: &'a Store) -> Self {
-        Self { store, to_judge: BTreeSet::new() }
+        Self { store, to_judge: BTreeSet::new(), passes: BTreeSet::new() }
     }
 
     pub fn add(&mut self, record: Record) -> Result<()> {
@@ -87,7 +95,11 @@ impl<'a> Deriver<'a> {
             Event::CaveatFound { session, caveat } => {
                 store.execute("INSERT INTO caveats VALUES (?, ?, ?)", params![session.0, position, Json(caveat)])
             }
-            Event::Calls { session, pass, calls, statements, .. } => {
+            Event::NotifiersFound { session, notifiers } => {
+self.judge_pending()?;
+store.note_notifiers(session, position, &notifiers)
+}
+Event::Calls { session, pass, calls, rulings, statements } => {
                 store.execute(
                     "INSERT INTO call_batches VALUES (?, ?, ?, ?, ?)",
                     params![position, session.0, pass.0, statements.0, Json(&calls)],
@@ -95,7 +107,8 @@ impl<'a> Deriver<'a> {
                 let count = params![calls.len() as i64, session.0];
                 store.execute("UPDATE sessions SET calls = calls + ? WHERE id = ?", count)?;
                 self.want(statements, true)?;
-                self.add_writes(position, pass, &calls)
+                store.note_functions(session, &rulings)?;
+self.add_writes(position, pass, &calls, &rulings)
             }
             Event::CallsLost { session, pass, cut_short } => {
                 for xid in cut_short.iter().map(|xid| Some(xid.0)).chain([None]) {
@@ -129,14 +142,15 @@ impl<'a> Deriver<'a> {
         Ok(true)
     }
 
-    fn add_writes(&mut self, position: i64, pass: PassId, calls: &[Call]) -> Result<()> {
-        let mut xids = BTreeSet::new();
+    fn add_writes(&mut self, position: i64, pass: PassId, calls: &[Call], rulings: &[Ruling]) -> Result<()> {
+        let mut xids = self.store.follow_calls(pass, calls, rulings)?;
+        self.passes.insert(pass);
         for (call_index, call) in (0_i64..).zip(calls) {
             for (command_index, command) in (0_i64..).zip(&call.commands) {
                 let rows = command.rows.map(u64::cast_signed);
                 for write in &command.writes {
                     self.store.execute(
-                        "INSERT OR IGNORE INTO writes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                        "INSERT OR IGNORE INTO writes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                         params![
                             pass.0,
                             write.xid.0,
@@ -145,7 +159,11 @@ impl<'a> Deriver<'a> {
                             command_index,
                             command.tag,
                             rows,
-                            write.stamp
+                            write.stamp,
+                            command.sqlstate,
+                            call.has_no_where(command_index as usize, rulings),
+                            call.at.as_microsecond(),
+                            call.fingerprint.map(|fingerprint| fingerprint.0),
                         ],
                     )?;
                     xids.insert(write.xid);
@@ -182,6 +200,7 @@ impl<'a> Deriver<'a> {
                 ],
             )?;
         }
+        self.passes.extend(pass);
         if pass.is_none() {
             self.store.count_bypass(transaction)?;
         }
@@ -200,6 +219,9 @@ impl<'a> Deriver<'a> {
     }
 
     fn judge_pending(&mut self) -> Result<()> {
+        for pass in std::mem::take(&mut self.passes) {
+            self.judge_again(pass, self.store.find_retries(pass)?)?;
+        }
         let mut viewpoints = HashMap::new();
         for position in std::mem::take(&mut self.to_judge) {
             let transaction = self.store.transaction(position)?;
@@ -237,12 +259,15 @@ impl<'a> Deriver<'a> {
     ) -> Result<()> {
         let (writer, work) = (transaction.writer(view.pass), transaction.schema.as_deref());
         let (told, verdict) = match writer {
-            Writer::Agent => {
+            Writer::Agent if view.is_undo => {
                 let told = self.store.account(view.pass, transaction)?.0;
+                (told, Verdict::of_transaction(transaction, told, |table| view.expected.contains(&table)))
+            }
+            Writer::Agent => {
+                let (told, verdict, findings) = self.store.examine(view.pass, transaction, &view.expected)?;
+                self.store.keep_findings(session, position, &findings)?;
                 // No count tells an agent what it loses by dropping a table or a column.
-                let is_blind = !view.is_undo && work.is_some_and(SchemaWork::is_destructive);
-                let verdict =
-                    Verdict::of_transaction(transaction, told, |table| view.expected.contains(&table));
+                let is_blind = work.is_some_and(SchemaWork::is_destructive);
                 (told, if is_blind { verdict.max(Verdict::CannotCheck) } else { verdict })
             }
             Writer::Other | Writer::Unknown => (None, Verdict::CannotCheck),

@@ -6,11 +6,11 @@ use jiff::Timestamp;
 use recant_shared::id::{DatabaseId, PassId, SessionId};
 use recant_shared::ledger::{Event, SessionOpened};
 use recant_shared::problem::{Code, Problem};
-use recant_shared::session::{AppliedUndo, Caveat, Gap, UndoHistory, Verdict, Writer};
+use recant_shared::session::{AppliedUndo, Caveat, Finding, Gap, UndoHistory, Verdict, Writer};
 use serde::{Serialize, Serializer};
 
 use super::columns::Columns;
-use super::{Result, Standing, Store};
+use super::{Found, Result, Standing, Store};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Summary {
@@ -32,6 +32,11 @@ pub struct Summary {
     #[serde(serialize_with = "with_messages")]
     pub caveats: Vec<Caveat>,
     pub verdict: Verdict,
+    /// The gravest few. Each transaction lists its own.
+    pub findings: Vec<Found>,
+    pub finding_count: u64,
+    /// Rows changed, and none by the agent's own statements.
+    pub by_others_alone: bool,
     /// Rows changed, yet nothing came through the gateway.
     pub bypassed: bool,
     pub calls: u64,
@@ -48,7 +53,7 @@ pub struct Summary {
     /// By other and unknown writers.
     pub other_transactions: u64,
     pub other_rows: u64,
-    /// The agent's transactions whose counts differ.
+    /// The agent's transactions that are not as it was told.
     pub mismatched: Tally,
     pub undoes: Option<SessionId>,
     /// The server's own session, on a database that is always watched.
@@ -177,8 +182,10 @@ impl Store {
         let sql = "SELECT EXISTS (SELECT 1 FROM lost_calls WHERE session = ?1), expired FROM sessions WHERE id = ?1";
         let (calls_lost, expired): (bool, bool) =
             self.one(sql, [id.0], |row| Ok((row.get(0)?, row.get(1)?)))?;
-        let bypassed =
-            opened.has_agent() && calls == 0 && !calls_lost && agent.transactions == 0 && others.rows > 0;
+        let by_others_alone = opened.has_agent() && agent.transactions == 0 && others.rows > 0;
+        let bypassed = by_others_alone && calls == 0 && !calls_lost;
+        let (findings, finding_count) = self.gravest_findings(id)?;
+        let is_sweeping = findings.iter().any(|found| matches!(found.finding, Finding::NoWhere { .. }));
         let unchecked = verdicts.contains(&Verdict::CannotCheck);
         let undone = match &history.standing(id)[..] {
             [] => Undone::No,
@@ -191,7 +198,7 @@ impl Store {
         let rejected = reviews.rejected().count() as u64;
         // An undo has no calls to check against. An open session's calls may be still to come.
         let doubtful = sealed_at.is_some() && (bypassed || calls_lost || (unchecked && !is_undo));
-        let to_check = (mismatched.transactions > 0 || doubtful) && undone != Undone::Wholly;
+        let to_check = (mismatched.transactions > 0 || is_sweeping || doubtful) && undone != Undone::Wholly;
         Ok(Summary {
             id,
             agent: opened.agent,
@@ -204,7 +211,14 @@ impl Store {
             sealed_at,
             state: if sealed_at.is_some() { State::Sealed } else { State::Open },
             complete,
-            verdict: Verdict::of_session(verdicts, complete && !calls_lost && !opened.standing, bypassed),
+            verdict: Verdict::of_session(
+                verdicts,
+                complete && !calls_lost && !opened.standing,
+                by_others_alone,
+            ),
+            findings,
+            finding_count,
+            by_others_alone,
             bypassed,
             calls,
             calls_lost,

@@ -36,6 +36,18 @@ pub struct StatementRef {
     pub index: usize,
 }
 
+/// A command's part in one transaction.
+pub(super) struct Written {
+    pub command: Command,
+    pub has_no_where: bool,
+    /// It was not rolled back to a savepoint.
+    pub lasts: bool,
+    pub statement: StatementRef,
+    pub batch: i64,
+    /// Among its call's commands.
+    pub number: i64,
+}
+
 pub struct CallBatch {
     pub calls: Vec<Call>,
     pub statements: Digest,
@@ -99,22 +111,46 @@ impl Store {
         pass: PassId,
         transaction: &Transaction,
     ) -> Result<(Option<u64>, Vec<StatementRef>)> {
-        let sql = "SELECT tag, rows, stamp, statements, call FROM writes JOIN call_batches USING (position)
-                   WHERE writes.pass = ? AND xid = ? ORDER BY writes.position, call, command";
-        let (xid, mut places) = (transaction.xid, Vec::new());
-        let commands = self.all(sql, params![pass.0, xid.0], |row| {
-            places.push(StatementRef { chunk: Digest(row.get(3)?), index: row.number(4)? as usize });
-            let writes = vec![Write { xid, stamp: row.get(2)? }];
-            Ok(Command { tag: row.get(0)?, rows: row.maybe_number(1)?, sqlstate: None, writes })
-        })?;
-        let account = account(transaction, &commands);
-        let mut statements: Vec<_> = account.lasting.iter().map(|&index| places[index]).collect();
+        let (told, writes) = self.writes(pass, transaction)?;
+        let mut statements: Vec<_> =
+            writes.iter().filter(|write| write.lasts).map(|write| write.statement).collect();
         statements.dedup();
+        Ok((told, statements))
+    }
+
+    /// The same count, and every command that wrote in the transaction.
+    pub(super) fn writes(
+        &self,
+        pass: PassId,
+        transaction: &Transaction,
+    ) -> Result<(Option<u64>, Vec<Written>)> {
+        let sql = "SELECT tag, rows, stamp, sqlstate, no_where, statements, call, position, command
+                   FROM writes JOIN call_batches USING (position)
+                   WHERE writes.pass = ? AND xid = ? ORDER BY writes.position, call, command";
+        let xid = transaction.xid;
+        let mut writes = self.all(sql, params![pass.0, xid.0], |row| {
+            let writes = vec![Write { xid, stamp: row.get(2)? }];
+            Ok(Written {
+                command: Command {
+                    tag: row.get(0)?,
+                    rows: row.maybe_number(1)?,
+                    sqlstate: row.get(3)?,
+                    writes,
+                },
+                has_no_where: row.get(4)?,
+                lasts: false,
+                statement: StatementRef { chunk: Digest(row.get(5)?), index: row.number(6)? as usize },
+                batch: row.get(7)?,
+                number: row.get(8)?,
+            })
+        })?;
+        let account = account(transaction, &Vec::from_iter(writes.iter().map(|write| write.command.clone())));
+        account.lasting.iter().for_each(|&index| writes[index].lasts = true);
         // A count that falls short proves nothing if the calls that made up the rest may be lost.
         let sql = "SELECT EXISTS (SELECT 1 FROM lost_calls WHERE pass = ? AND xid = ?)";
         let falls_short = account.told.is_some_and(|told| told < transaction.rows());
         let is_doubtful = falls_short && self.one(sql, params![pass.0, xid.0], |row| row.get(0))?;
-        Ok((account.told.filter(|_| !is_doubtful), statements))
+        Ok((account.told.filter(|_| !is_doubtful), writes))
     }
 
     /// The positions of the batches of calls made on a pass, in any of its sessions.

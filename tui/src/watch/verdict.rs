@@ -41,13 +41,18 @@ pub fn tell(console: Console, summaries: &[Summary]) {
             summary.id.short(),
             Shown::line(&sessions::headline(summary))
         ));
+        for finding in sessions::words::findings(summary, |_| true) {
+            console.note(format!("  {}.", Shown::line(&finding)));
+        }
+        let rows = counted(summary.other_rows, "row");
         match summary.other_transactions {
             0 => {}
-            1 => console.note("1 transaction by another writer was left out."),
-            many => console.note(format!("{} by other writers were left out.", counted(many, "transaction"))),
+            1 => console.note(format!("1 transaction by another writer was left out: {rows}.")),
+            many => console
+                .note(format!("{} by other writers were left out: {rows}.", counted(many, "transaction"))),
         }
-        for caveat in &summary.caveats {
-            console.note(format!("{}.", Shown::line(&caveat.to_string())));
+        for caveat in sessions::words::caveats(summary) {
+            console.note(format!("{}.", Shown::line(&caveat)));
         }
         if !summary.gaps.is_empty() {
             let shown = summary.gaps.iter().take(GAPS_SHOWN);

@@ -52,6 +52,8 @@ pub struct Relay {
     dismissed: CancellationToken,
     reason: OnceLock<Fatal>,
     abandoned: CancellationToken,
+    /// Nothing more will come from the client.
+    deserted: CancellationToken,
 }
 
 /// Whether a backend can still commit after its connection has been closed.
@@ -88,6 +90,7 @@ impl Relay {
             dismissed: pass.revoked.child_token(),
             reason: OnceLock::new(),
             abandoned: pass.abandoned.child_token(),
+            deserted: CancellationToken::new(),
             pass,
         }
     }

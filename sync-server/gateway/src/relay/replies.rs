@@ -82,7 +82,8 @@ impl<'a> Replies<'a> {
         let (relay, calls) = (self.relay, self.calls);
         let mut ended = lock(&relay.tracker).take_recorded();
         ended.iter_mut().for_each(|call| relay.pass.databases.follow(&mut call.effects));
-        for call in ended {
+        for mut call in ended {
+            call.call.unheard = relay.deserted.is_cancelled() || relay.dismissed.is_cancelled();
             let cancelled = async {
                 relay.cancel_asked.notified().await;
                 sleep(CANCEL_PATIENCE).await;

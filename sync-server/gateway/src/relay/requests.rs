@@ -77,6 +77,7 @@ pub async fn carry(relay: &Relay, client: ReadHalf<Box<dyn Stream>>, server: Wri
         () = relay.dismissed.cancelled() => {}
         Err(stop) = requests.forward() => if let Stop::Dismissed(reason) = stop { relay.dismiss(reason) },
     }
+    relay.deserted.cancel();
     // The backend finishes what it has been sent, and then finds that its client has gone.
     let _ = requests.server.shutdown().await;
 }

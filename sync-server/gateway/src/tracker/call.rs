@@ -103,7 +103,7 @@ impl OpenCall {
         Recorded {
             effects: effects.collect(),
             ruling: self.ruling,
-            call: Call { connection, at: self.at, commands: self.ended, ruling: None },
+            call: Call { connection, at: self.at, commands: self.ended, ..Call::default() },
             statement: Statement { unwatched, ..self.statement },
         }
     }

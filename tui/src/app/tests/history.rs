@@ -171,13 +171,20 @@ impl History {
 
     /// The statement names the first table, and the agent is told that table's count.
     pub fn agent(&mut self, sql: &str, tables: Vec<Changes>) {
-        let (session, pass, rows) = (self.session, PassId(self.session.0), tables[0].changes.len() as u64);
+        let (session, pass, named) = (self.session, PassId(self.session.0), tables[0].counts(false));
         let mut chunks = self.commit(Some(pass), "psql", tables);
         let statements = vec![Statement { sql: sql.into(), ..Statement::default() }];
         let packed = StatementChunk { statements }.pack().unwrap();
-        let writes = vec![Write { xid: self.xid, stamp: 1 }];
-        let commands = vec![Command { tag: "UPDATE".into(), rows: Some(rows), sqlstate: None, writes }];
-        let calls = vec![Call { connection: 4100, at: self.now, commands, ruling: None }];
+        let told =
+            [("INSERT", named.inserted), ("UPDATE", named.updated)].into_iter().filter(|told| told.1 > 0);
+        let command = |(stamp, (tag, rows)): (u32, (&str, u64))| Command {
+            tag: tag.into(),
+            rows: Some(rows),
+            sqlstate: None,
+            writes: vec![Write { xid: self.xid, stamp }],
+        };
+        let commands = (1..).zip(told).map(command).collect();
+        let calls = vec![Call { connection: 4100, at: self.now, commands, ..Call::default() }];
         self.log(Event::Calls { session, pass, calls, rulings: vec![], statements: Digest::of(&packed) });
         chunks.push((Digest::of(&packed), packed));
         self.keep(chunks);
@@ -226,7 +233,7 @@ impl History {
                 role: "app".into(),
                 application: application.into(),
                 connection,
-                count: 1,
+                count: 2,
             }),
             tables: tables.iter().enumerate().map(|(index, table)| table.counts(index > 0)).collect(),
             chunks,

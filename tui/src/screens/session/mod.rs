@@ -15,7 +15,7 @@ use super::{Document, Effect, Filter, Route, Screen, on_session, why_no_undo};
 use crate::sessions::rows::{self, RowChange, Window};
 use crate::sessions::words::{self, Notice};
 use crate::sessions::{Detail, Statements};
-use crate::store::{self, Cached, Member, Store, Undone};
+use crate::store::{self, Cached, Found, Member, Store, Undone};
 use crate::ui::keys::{Command, Place};
 use crate::ui::{Cursor, Size};
 
@@ -48,6 +48,7 @@ struct Glimpse {
     /// The index of the table whose rows are shown.
     table: usize,
     rows: Cached<Vec<RowChange>>,
+    findings: Vec<Found>,
 }
 
 impl Item {
@@ -174,8 +175,9 @@ impl Session {
     fn load_glimpse(&mut self, store: &Store) -> store::Result<()> {
         let held = self.glimpse.take();
         let Some(member) = self.member() else { return Ok(()) };
+        let findings = store.findings(self.detail.summary.id, member.position)?;
         self.glimpse = Some(match held {
-            Some(held) if held.transaction.xid == member.xid => held,
+            Some(held) if held.transaction.xid == member.xid => Glimpse { findings, ..held },
             _ => {
                 let transaction = store.transaction(member.position)?;
                 let table = first_table(&transaction, &self.detail.expected);
@@ -186,7 +188,7 @@ impl Session {
                     Window { relation, value_bytes: 400 },
                     0..view::GLIMPSE_ROWS,
                 )?;
-                Glimpse { transaction, table, rows }
+                Glimpse { transaction, table, rows, findings }
             }
         });
         Ok(())

@@ -141,6 +141,8 @@ impl Session {
         height: usize,
     ) -> Vec<Line<'static>> {
         let mut lines = vec![line(&words::origin(member), width, QUIET)];
+        let findings = glimpse.findings.iter().filter(|found| words::needs_a_line(found)).take(NOTICES_SHOWN);
+        lines.extend(findings.map(|found| line(&words::sentence(&found.message), width, ALARM)));
         let (tables, detail) = (&glimpse.transaction.tables, &self.detail);
         let changes = glimpse.transaction.schema.as_deref().map(schema::lines).unwrap_or_default();
         let room = if tables.is_empty() { height.saturating_sub(1) } else { TABLES_SHOWN }.max(2);

@@ -5,6 +5,7 @@ use jiff::tz::TimeZone;
 use recant_shared::chunk::Value;
 use recant_shared::id::SessionId;
 use recant_shared::problem::Problem;
+use recant_shared::session::Evidence;
 use recant_shared::text::Shown;
 use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
@@ -26,8 +27,9 @@ pub fn calls(context: &Context, store: &Store, session: SessionId) -> Result<(),
                 let time = words::time(sent.call.at, &zone, "%H:%M:%S");
                 writeln!(
                     out,
-                    "{time}  connection {}  {}",
+                    "{time}  connection {}  {:7}  {}",
                     sent.call.connection,
+                    sent.evidence,
                     Shown::line(&sent.outcome())
                 )?;
                 sent.sql().trim().lines().try_for_each(|line| writeln!(out, "    {}", Shown::block(line)))?;
@@ -67,6 +69,8 @@ struct CallReport<'a> {
     parameters: &'a [Value],
     error: Option<&'a str>,
     commands: Vec<CommandReport<'a>>,
+    unheard: bool,
+    evidence: Evidence,
 }
 
 #[derive(Serialize)]
@@ -79,7 +83,7 @@ struct CommandReport<'a> {
 
 impl<'a> CallReport<'a> {
     fn new(sent: &'a SentCall) -> Self {
-        let SentCall { call, statement } = sent;
+        let SentCall { call, statement, evidence } = sent;
         let commands = call.commands.iter().map(|command| CommandReport {
             tag: &command.tag,
             rows: command.rows,
@@ -94,6 +98,8 @@ impl<'a> CallReport<'a> {
             parameters: statement.as_ref().map_or(&[], |statement| &statement.parameters),
             error: statement.as_ref().and_then(|statement| statement.error.as_deref()),
             commands: commands.collect(),
+            unheard: call.unheard,
+            evidence: *evidence,
         }
     }
 }

@@ -15,7 +15,7 @@ use serde::{Serialize, Serializer};
 use super::carried;
 use crate::context::Context;
 use crate::sessions::{Detail, Statements, schema, words};
-use crate::store::{self, Review, Standing, Store, Summary};
+use crate::store::{self, Found, Review, Standing, Store, Summary};
 
 const STATEMENTS_LISTED: usize = 5;
 
@@ -107,6 +107,9 @@ fn write_text(out: &mut dyn Write, store: &Store, detail: &Detail, all: bool) ->
             report.statements.len().saturating_sub(STATEMENTS_LISTED) + report.statements_unavailable;
         if unlisted > 0 {
             line(format!("        … {} not shown", counted(unlisted as u64, "statement")))?;
+        }
+        for found in report.findings.iter().filter(|found| words::needs_a_line(found)) {
+            line(format!("      ! {}", found.message))?;
         }
         report.schema.iter().try_for_each(|change| line(format!("        {change}")))?;
         for table in &report.tables {
@@ -206,6 +209,7 @@ struct TransactionReport<'a> {
     reported_rows: Option<u64>,
     rows: u64,
     verdict: Option<Verdict>,
+    findings: Vec<Found>,
     statements: Vec<String>,
     /// Expired, or not fetched yet.
     statements_unavailable: usize,
@@ -263,6 +267,7 @@ impl<'a> TransactionReport<'a> {
             reported_rows: member.told,
             rows: member.rows,
             verdict: is_agent.then_some(member.verdict),
+            findings: store.findings(detail.summary.id, member.position)?,
             statements_unavailable: places.len() - statements.len(),
             statements,
             tables: tables.collect(),

@@ -88,8 +88,40 @@ CREATE TABLE writes (
     tag      TEXT NOT NULL,
     rows     INTEGER,
     stamp    INTEGER NOT NULL,
+    sqlstate TEXT,
+    no_where INTEGER NOT NULL,
+    at       INTEGER NOT NULL,
+    fingerprint BLOB,
     PRIMARY KEY (pass, xid, position, call, command)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX writes_by_statement ON writes (pass, fingerprint, at);
+
+-- Those of the writes that were rolled back to a savepoint.
+CREATE TABLE taken_back (
+    pass     BLOB,
+    xid      INTEGER,
+    position INTEGER,
+    call     INTEGER,
+    command  INTEGER,
+    PRIMARY KEY (pass, xid, position, call, command)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE conversations (pass BLOB, connection INTEGER, state TEXT NOT NULL, PRIMARY KEY (pass, connection)) STRICT;
+
+-- Findings that hold if the transaction committed. `tables` are those of the call that showed it.
+CREATE TABLE mishaps (
+    pass       BLOB,
+    xid        INTEGER,
+    finding    TEXT,
+    connection INTEGER,
+    tables     TEXT,
+    retry      INTEGER,
+    kind       TEXT AS (finding ->> 'kind'),
+    PRIMARY KEY (pass, xid, finding)
+) STRICT;
+CREATE INDEX mishaps_by_kind ON mishaps (pass, kind);
+
+CREATE TABLE called (session BLOB, function TEXT, PRIMARY KEY (session, function)) STRICT, WITHOUT ROWID;
 
 CREATE TABLE transactions (position INTEGER PRIMARY KEY, pass BLOB, xid INTEGER NOT NULL, record TEXT NOT NULL) STRICT;
 CREATE INDEX transactions_by_pass ON transactions (pass, xid) WHERE pass IS NOT NULL;
@@ -120,6 +152,16 @@ CREATE TABLE members (
     is_ddl       INTEGER NOT NULL,
     PRIMARY KEY (session, position)
 ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE findings (
+    session  BLOB,
+    position INTEGER,
+    number   INTEGER,
+    rank     INTEGER NOT NULL,
+    finding  TEXT NOT NULL,
+    PRIMARY KEY (session, position, number)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX findings_by_rank ON findings (session, rank);
 
 -- The agent's transactions that changed the schema or emptied a table.
 CREATE TABLE schema_changes (
