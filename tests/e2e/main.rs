@@ -16,6 +16,7 @@ mod schema;
 mod scratch;
 mod sessions;
 mod shop;
+mod signing;
 mod stories;
 mod sync;
 mod terminal;

@@ -57,6 +57,9 @@ enum Command {
     /// Make keys to the server
     #[command(subcommand)]
     Key(sync::KeyCommand),
+    /// List, rotate and revoke the keys that sign the log
+    #[command(subcommand)]
+    SigningKey(sync::SigningKeyCommand),
     /// Review sessions
     #[command(subcommand)]
     Session(SessionCommand),
@@ -110,6 +113,7 @@ impl Cli {
             Command::Session(SessionCommand::Stop(args)) => watch::stop(context, &args)?,
             Command::Session(SessionCommand::Cut(args)) => watch::cut(context, &args)?,
             Command::Login(args) => sync::login(context, &args)?,
+            Command::SigningKey(command) => command.run(context)?,
             Command::Sync(args) => sync::sync(context, &args)?,
             Command::Key(command) => sync::key(context, command)?,
             Command::Session(SessionCommand::Review(command)) => sessions::cli::run(context, command)?,

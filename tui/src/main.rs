@@ -5,6 +5,7 @@ mod cli;
 mod console;
 mod context;
 mod databases;
+mod dates;
 mod home;
 mod local;
 mod remote;

@@ -6,6 +6,7 @@ mod databases;
 mod rules;
 mod sessions;
 mod settings;
+mod signing;
 mod undo;
 
 pub use approvals::*;
@@ -14,6 +15,7 @@ pub use rules::*;
 use serde::{Deserialize, Serialize};
 pub use sessions::*;
 pub use settings::*;
+pub use signing::*;
 pub use undo::*;
 use utoipa::ToSchema;
 
@@ -58,7 +60,7 @@ pub struct Health {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Identity {
     pub org: OrgId,
-    /// Signs the organisation's checkpoints. A client pins it at sign-in.
+    /// The first key that signed the organisation's log. A client pins it at sign-in.
     pub log_key: PublicKey,
     /// The caller's name, as the log will record it.
     pub name: String,

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Handover;
 use crate::api::Settings;
 use crate::gate::{ApprovalStep, BudgetStep, Measured, RulesChange, Ruling, Stop};
 use crate::id::{
@@ -22,6 +23,15 @@ pub enum Event {
         key: KeyId,
         name: String,
         scope: String,
+        by: String,
+    },
+    SigningKeyRotated {
+        handover: Handover,
+        by: String,
+    },
+    SigningKeyRevoked {
+        key: PublicKey,
+        from: Timestamp,
         by: String,
     },
     SettingsChanged {
@@ -169,6 +179,8 @@ impl Event {
             | Self::UndoApplied(AppliedUndo { session, .. }) => std::slice::from_ref(session),
             Self::Transaction(transaction) => &transaction.sessions,
             Self::LogStarted { .. }
+            | Self::SigningKeyRotated { .. }
+            | Self::SigningKeyRevoked { .. }
             | Self::KeyCreated { .. }
             | Self::SettingsChanged { .. }
             | Self::RulesChanged { .. }
@@ -201,6 +213,7 @@ impl Event {
     pub(super) fn names(&mut self) -> Vec<&mut String> {
         match self {
             Self::LogStarted { name, .. } => vec![name],
+            Self::SigningKeyRotated { by, .. } | Self::SigningKeyRevoked { by, .. } => vec![by],
             Self::KeyCreated { name, by, .. } | Self::DatabaseAdded { name, by, .. } => vec![name, by],
             Self::DatabaseRemoved { by, .. } | Self::SettingsChanged { by, .. } => vec![by],
             Self::RulesChanged { change, text } => text.iter_mut().chain([&mut change.by]).collect(),

@@ -4,10 +4,12 @@ mod chain;
 mod checkpoint;
 mod entry;
 mod event;
+mod keyring;
 mod witness;
 
 pub use chain::Chain;
-pub use checkpoint::Checkpoint;
+pub use checkpoint::{Checkpoint, Handover};
 pub use entry::{Disclosure, Entry, NameKey, Record};
 pub use event::{Event, SessionOpened};
+pub use keyring::{Doubted, Keyring, RetiredKey};
 pub use witness::{Page, Witness};

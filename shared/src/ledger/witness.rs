@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Chain, Checkpoint, Entry, Record};
+use super::{Chain, Checkpoint, Entry, Event, Keyring, Record};
 use crate::id::{OrgId, PublicKey};
 use crate::problem::{Code, Problem};
 
@@ -21,15 +21,17 @@ pub struct Page {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Witness {
     pub org: OrgId,
-    pub key: PublicKey,
+    /// From the one that was pinned, each vouched for by the one before.
+    pub keys: Keyring,
     chain: Chain,
     /// The newest checkpoint verified: the server's own signature on what this witness holds.
     pub checkpoint: Option<Checkpoint>,
 }
 
 impl Witness {
+    /// `key` is the first that signed the log.
     pub fn new(org: OrgId, key: PublicKey) -> Self {
-        Self { org, key, chain: Chain::default(), checkpoint: None }
+        Self { org, keys: Keyring::new(key), chain: Chain::default(), checkpoint: None }
     }
 
     /// How many entries have been verified, and so where the next page starts.
@@ -40,8 +42,8 @@ impl Witness {
     /// Verifies the next page and gives its records. On failure the witness is unchanged.
     pub fn accept(&mut self, page: &Page) -> Result<Vec<Record>, Problem> {
         let (checkpoint, seen) = (&page.checkpoint, self.size());
-        if checkpoint.org != self.org || !checkpoint.is_signed_by(self.key) {
-            return Err(refusal("is not signed by the key that was pinned at sign-in"));
+        if checkpoint.org != self.org {
+            return Err(refusal("is not that of the organisation that was pinned at sign-in"));
         }
         if self.checkpoint.as_ref().is_some_and(|held| held.epoch != checkpoint.epoch) {
             return Err(refusal("says that it was restored from a backup"));
@@ -54,7 +56,7 @@ impl Witness {
         }
         let forked =
             || refusal(&format!("has FORKED: it does not continue the {seen} entries verified here"));
-        let mut chain = self.chain.clone();
+        let (mut chain, mut keys) = (self.chain.clone(), self.keys.clone());
         let mut records = Vec::with_capacity(page.entries.len());
         for entry in &page.entries {
             let record =
@@ -62,15 +64,39 @@ impl Witness {
             if record.position != chain.size() || record.previous != chain.last() {
                 return Err(forked());
             }
+            if !self.follow(&mut keys, &chain, &record) {
+                return Err(refusal(&format!(
+                    "changes its keys without authority at entry {}",
+                    chain.size()
+                )));
+            }
             chain.push(entry)?;
             records.push(record);
+        }
+        if !checkpoint.is_signed_by(keys.current()) {
+            return Err(refusal(if keys.retired().iter().any(|old| checkpoint.is_signed_by(old.key)) {
+                "is signed by a key that was RETIRED"
+            } else {
+                "is not signed by the key that was pinned at sign-in, or by one that it handed over to"
+            }));
         }
         if chain.size() != checkpoint.size || chain.root()? != checkpoint.root {
             return Err(forked());
         }
-        self.chain = chain;
-        self.checkpoint = Some(checkpoint.clone());
+        *self = Self { org: self.org, keys, chain, checkpoint: Some(checkpoint.clone()) };
         Ok(records)
+    }
+
+    /// Applies what `record` says of keys, if it may say that.
+    fn follow(&self, keys: &mut Keyring, before: &Chain, record: &Record) -> bool {
+        match record.event {
+            Event::SigningKeyRotated { handover, .. } => {
+                handover.is_signed_by(self.org, before, keys.current())
+                    && keys.rotate(handover.key, record.position, record.at).is_ok()
+            }
+            Event::SigningKeyRevoked { key, from, .. } => keys.revoke(key, from).is_ok(),
+            _ => true,
+        }
     }
 }
 
@@ -86,7 +112,7 @@ mod tests {
 
     use super::*;
     use crate::id::DatabaseId;
-    use crate::ledger::{Event, NameKey};
+    use crate::ledger::{Handover, NameKey};
 
     const ORG: OrgId = OrgId([1; 8]);
 
@@ -94,19 +120,33 @@ mod tests {
         SigningKey::from_bytes(&[seed; 32])
     }
 
-    /// A log with one entry for each byte of `history`, read from `from`.
+    fn public(seed: u8) -> PublicKey {
+        PublicKey(key(seed).verifying_key().to_bytes())
+    }
+
+    /// A log with one entry for each byte of `history`, read from `from`. A byte such as 0x12 is a
+    /// handover signed by key 1 to key 2, and 0x01 revokes key 1.
     fn page(history: &[u8], from: usize, signer: u8) -> Page {
         let mut chain = Chain::default();
-        let event = |byte| Event::DatabaseRemoved { database: DatabaseId([byte; 8]), by: "owner".into() };
-        let append =
-            |&byte| chain.append(Timestamp::UNIX_EPOCH, event(byte), &NameKey::new(&[0; 64])).unwrap();
+        let append = |&byte: &u8| {
+            let (by, at) = ("owner".into(), Timestamp::UNIX_EPOCH);
+            let event = match (byte >> 4, byte & 15) {
+                (0, old) => Event::SigningKeyRevoked { key: public(old), from: at, by },
+                (old @ 1..=3, new) => Event::SigningKeyRotated {
+                    handover: Handover::sign(ORG, &chain, public(new), &key(old)).unwrap(),
+                    by,
+                },
+                _ => Event::DatabaseRemoved { database: DatabaseId([byte; 8]), by },
+            };
+            chain.append(at, event, &NameKey::new(&[0; 64])).unwrap()
+        };
         let entries: Vec<Entry> = history.iter().map(append).collect();
         let checkpoint = Checkpoint::sign(ORG, 0, chain.size(), chain.root().unwrap(), &key(signer));
         Page { entries: entries.into_iter().skip(from).collect(), checkpoint, more: false }
     }
 
     fn witness_of_abc() -> Witness {
-        let mut witness = Witness::new(ORG, PublicKey(key(1).verifying_key().to_bytes()));
+        let mut witness = Witness::new(ORG, public(1));
         assert_eq!(witness.accept(&page(b"abc", 0, 1)).unwrap().len(), 3);
         witness
     }
@@ -117,6 +157,30 @@ mod tests {
         assert!(witness.accept(&page(b"abc", 3, 1)).unwrap().is_empty());
         assert_eq!(witness.accept(&page(b"abcde", 3, 1)).unwrap().len(), 2);
         assert_eq!(witness.size(), 5);
+    }
+
+    #[test]
+    fn keys_are_followed_from_the_one_that_was_pinned() {
+        let history = b"abc\x12d\x23\x02";
+        let (mut old_hand, mut newcomer) = (witness_of_abc(), Witness::new(ORG, public(1)));
+        old_hand.accept(&page(&history[..4], 3, 2)).unwrap();
+        old_hand.accept(&page(history, 4, 3)).unwrap();
+        newcomer.accept(&page(history, 0, 3)).unwrap();
+        assert_eq!((&old_hand, old_hand.keys.current()), (&newcomer, public(3)));
+        assert!(old_hand.keys.retired()[1].revoked_from.is_some());
+    }
+
+    #[test]
+    fn a_handover_holds_only_after_the_history_that_was_signed() {
+        let Event::SigningKeyRotated { handover, .. } =
+            page(b"abc\x12", 3, 2).entries[0].open().unwrap().event
+        else {
+            panic!("not a handover")
+        };
+        let mut another = Witness::new(ORG, public(1));
+        another.accept(&page(b"axc", 0, 1)).unwrap();
+        let holds = |witness: Witness| handover.is_signed_by(ORG, &witness.chain, public(1));
+        assert_eq!([witness_of_abc(), another].map(holds), [true, false]);
     }
 
     #[test]
@@ -132,6 +196,11 @@ mod tests {
             (page(b"abcde", 4, 1), "FORKED"),
             (edited, "FORKED"),
             (page(b"abcd", 3, 2), "not signed"),
+            (page(b"abc\x22", 3, 2), "without authority"),
+            (page(b"abc\x12\x13", 3, 3), "without authority"),
+            (page(b"abc\x12\x21", 3, 1), "without authority"),
+            (page(b"abc\x01", 3, 1), "without authority"),
+            (page(b"abc\x12d", 3, 1), "RETIRED"),
             (restored, "restored"),
         ] {
             let mut witness = witness_of_abc();

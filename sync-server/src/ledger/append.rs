@@ -5,9 +5,9 @@ use std::sync::Arc;
 use deadpool_postgres::Transaction;
 use jiff::Timestamp;
 use recant_shared::id::OrgId;
-use recant_shared::ledger::{Chain, Checkpoint, Event};
+use recant_shared::ledger::{Chain, Checkpoint, Event, Keyring};
 
-use super::{LogKeys, Topic};
+use super::{Ledger, LogKeys, Topic};
 use crate::error::Result;
 use crate::store::TextColumns;
 
@@ -17,9 +17,10 @@ const CHECKPOINT_BYTES: i64 = 1 << 20;
 pub struct Appender<'a> {
     pub store: Transaction<'a>,
     pub org: OrgId,
-    keys: Arc<LogKeys>,
+    pub(super) keys: Arc<LogKeys>,
+    pub(super) keyring: Keyring,
+    pub(super) chain: Chain,
     epoch: u32,
-    chain: Chain,
     log_bytes: i64,
     unsigned: Batch,
 }
@@ -37,19 +38,23 @@ struct Batch {
 }
 
 impl<'a> Appender<'a> {
-    pub(super) async fn lock(store: Transaction<'a>, org: OrgId, keys: Arc<LogKeys>) -> Result<Self> {
+    pub(super) async fn lock(ledger: &Ledger, store: Transaction<'a>, org: OrgId) -> Result<Self> {
         let lock = store
-            .prepare_cached("SELECT chain, epoch, log_bytes FROM org WHERE org = $1 FOR NO KEY UPDATE")
+            .prepare_cached(
+                "SELECT chain, keyring, epoch, log_bytes FROM org WHERE org = $1 FOR NO KEY UPDATE",
+            )
             .await?;
         let row = store.query_one(&lock, &[&org.to_string()]).await?;
+        let keyring: Keyring = row.json("keyring")?;
         Ok(Self {
+            keys: ledger.keys(&store, org, keyring.current()).await?,
+            keyring,
             chain: row.json("chain")?,
             epoch: row.try_get::<_, i32>("epoch")?.cast_unsigned(),
             log_bytes: row.try_get("log_bytes")?,
             unsigned: Batch::default(),
             store,
             org,
-            keys,
         })
     }
 

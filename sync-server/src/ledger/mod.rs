@@ -4,6 +4,7 @@ mod append;
 mod chunks;
 mod read;
 pub mod routes;
+mod signing;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,12 +14,12 @@ use deadpool_postgres::GenericClient;
 use ed25519_dalek::SigningKey;
 pub use read::Topic;
 use recant_shared::id::{OrgId, PublicKey};
-use recant_shared::ledger::{Chain, Event, NameKey};
+use recant_shared::ledger::{Chain, Event, Keyring, NameKey};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
 use crate::error::Result;
-use crate::store::Store;
+use crate::store::{Store, TextColumns};
 
 #[derive(Clone)]
 pub struct Ledger {
@@ -51,21 +52,20 @@ impl Ledger {
         name: &str,
     ) -> Result<Appender<'a>> {
         let (org, secrets) = (OrgId::random(), LogSecrets { signing: rand::random(), names: rand::random() });
-        let transaction = client.transaction().await?;
+        let (transaction, key) = (client.transaction().await?, secrets.keys().public());
         transaction
             .execute(
-                "INSERT INTO org (org, name, sealed_secrets, chain) VALUES ($1, $2, $3, $4)",
+                "INSERT INTO org (org, name, sealed_secrets, chain, keyring) VALUES ($1, $2, $3, $4, $5)",
                 &[
                     &org.to_string(),
                     &name,
                     &self.store.key.seal_json(&secrets)?,
                     &serde_json::to_string(&Chain::default())?,
+                    &serde_json::to_string(&Keyring::new(key))?,
                 ],
             )
             .await?;
-        let keys = self.keys(&transaction, org).await?;
-        let key = keys.public();
-        let mut appender = Appender::lock(transaction, org, keys).await?;
+        let mut appender = Appender::lock(self, transaction, org).await?;
         appender.append(Event::LogStarted { org, name: name.to_owned(), key }).await?;
         Ok(appender)
     }
@@ -77,28 +77,41 @@ impl Ledger {
         client: &'a mut deadpool_postgres::Client,
         org: OrgId,
     ) -> Result<Appender<'a>> {
-        let keys = self.keys(&*client, org).await?;
-        Appender::lock(client.transaction().await?, org, keys).await
+        Appender::lock(self, client.transaction().await?, org).await
     }
 
+    /// The first that signed the log, from which a reader can follow the others.
     pub async fn public_key(&self, org: OrgId) -> Result<PublicKey> {
-        Ok(self.keys(&self.store.client().await?, org).await?.public())
+        let select = "SELECT keyring FROM org WHERE org = $1";
+        let row = self.store.client().await?.query_one(select, &[&org.to_string()]).await?;
+        Ok(row.json::<Keyring>("keyring")?.first())
     }
 
-    async fn keys(&self, client: &impl GenericClient, org: OrgId) -> Result<Arc<LogKeys>> {
-        let mut known = self.keys.lock().await;
-        if let Some(keys) = known.get(&org) {
+    /// `current` was read under the log's lock, so a key that has been rotated away never signs.
+    async fn keys(
+        &self,
+        client: &impl GenericClient,
+        org: OrgId,
+        current: PublicKey,
+    ) -> Result<Arc<LogKeys>> {
+        if let Some(keys) = self.keys.lock().await.get(&org).filter(|keys| keys.public() == current) {
             return Ok(keys.clone());
         }
+        let keys = self.secrets(client, org).await?.keys();
+        self.keys.lock().await.insert(org, keys.clone());
+        Ok(keys)
+    }
+
+    async fn secrets(&self, client: &impl GenericClient, org: OrgId) -> Result<LogSecrets> {
         let row =
             client.query_one("SELECT sealed_secrets FROM org WHERE org = $1", &[&org.to_string()]).await?;
-        let secrets: LogSecrets = self.store.key.open_json(row.try_get(0)?)?;
-        let keys = Arc::new(LogKeys {
-            signing: SigningKey::from_bytes(&secrets.signing),
-            names: NameKey::new(&secrets.names),
-        });
-        known.insert(org, keys.clone());
-        Ok(keys)
+        self.store.key.open_json(row.try_get(0)?)
+    }
+}
+
+impl LogSecrets {
+    fn keys(&self) -> Arc<LogKeys> {
+        Arc::new(LogKeys { signing: SigningKey::from_bytes(&self.signing), names: NameKey::new(&self.names) })
     }
 }
 

@@ -14,7 +14,11 @@ use crate::error::Result;
 use crate::http::{Allowed, Path, Query, can};
 
 pub fn router(ledger: Ledger) -> OpenApiRouter {
-    OpenApiRouter::new().routes(routes!(read_log)).routes(routes!(read_chunk)).with_state(ledger)
+    OpenApiRouter::new()
+        .routes(routes!(read_log))
+        .routes(routes!(read_chunk))
+        .with_state(ledger.clone())
+        .merge(super::signing::router(ledger))
 }
 
 #[derive(Deserialize, IntoParams)]

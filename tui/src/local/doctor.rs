@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use recant_shared::api::{Database, Finding, SessionProgress, SessionState, Severity};
+use recant_shared::ledger::Doubted;
 use recant_shared::problem::{Code, Problem};
 use recant_shared::text::counted;
 use serde::Serialize;
@@ -106,7 +107,9 @@ fn store_findings(store: &Store) -> Result<Vec<Finding>, Problem> {
         let message = format!("The server refused {}.", counted(status.rejected, "decision"));
         finding(Severity::Warning, &message, "See which, and why: recant sync")
     });
-    Ok(status.alarm.map(blocker).into_iter().chain(parked).collect())
+    let doubted =
+        status.doubted.iter().map(|late| finding(Severity::Warning, &late.to_string(), Doubted::ADVICE));
+    Ok(status.alarm.map(blocker).into_iter().chain(doubted).chain(parked).collect())
 }
 
 fn stall(progress: &SessionProgress) -> Option<Finding> {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 use recant_shared::api::RetainedWal;
+use recant_shared::ledger::Doubted;
 use recant_shared::problem::Problem;
 use recant_shared::text::counted;
 use serde::Serialize;
@@ -28,6 +29,7 @@ pub struct Status {
     offline_because: Option<Problem>,
     /// A failed verification of the log.
     alarm: Option<Problem>,
+    doubted: Vec<Doubted>,
 }
 
 impl Status {
@@ -51,6 +53,7 @@ impl Status {
             wal,
             offline_because,
             alarm: local.alarm,
+            doubted: local.doubted,
         })
     }
 }
@@ -85,6 +88,7 @@ impl fmt::Display for Status {
         for slot in self.wal.iter().filter(|slot| slot.is_high()) {
             writeln!(f, "\n{}", describe(&wal::finding(slot)))?;
         }
+        self.doubted.iter().try_for_each(|doubted| writeln!(f, "\n{doubted}\n{}", Doubted::ADVICE))?;
         for problem in self.alarm.iter().chain(&self.offline_because) {
             writeln!(f, "\n{problem}\n{}", problem.hint.as_deref().unwrap_or_default())?;
         }

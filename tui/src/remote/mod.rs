@@ -1,6 +1,7 @@
 //! The server's HTTP API, one method for each route.
 
 mod rules;
+mod signing;
 mod transport;
 
 use std::io::Read;

@@ -67,6 +67,8 @@ impl<'a> Deriver<'a> {
         match record.event {
             Event::LogStarted { .. } | Event::KeyCreated { .. } | Event::SchemaSaved { .. } => Ok(()),
             Event::RulesChanged { .. } | Event::CommitDenied { .. } => Ok(()),
+            // The witness follows these.
+            Event::SigningKeyRotated { .. } | Event::SigningKeyRevoked { .. } => Ok(()),
             Event::Unknown => store.execute("INSERT INTO unknown VALUES (?)", [position]),
             Event::SettingsChanged { settings, .. } => {
                 let values = [position, settings.retention_seconds.cast_signed()];

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use recant_shared::api::Identity;
 use recant_shared::id::{DeviceId, Digest};
-use recant_shared::ledger::{Entry, Page, Record, Witness};
+use recant_shared::ledger::{Doubted, Entry, Keyring, Page, Record, Witness};
 use recant_shared::problem::{Code, Problem};
 use rusqlite::params;
 
@@ -27,6 +27,8 @@ pub struct Status {
     pub synced_at: Option<Timestamp>,
     /// A failed verification. It stays until a sync succeeds.
     pub alarm: Option<Problem>,
+    /// What revoked keys signed too late.
+    pub doubted: Vec<Doubted>,
 }
 
 impl Store {
@@ -34,14 +36,14 @@ impl Store {
     pub fn pin(&self, identity: &Identity) -> Result<()> {
         self.write(|| {
             let witness = self.witness()?.unwrap_or_else(|| Witness::new(identity.org, identity.log_key));
-            if (witness.org, witness.key) != (identity.org, identity.log_key) {
+            if (witness.org, witness.keys.first()) != (identity.org, identity.log_key) {
                 let message = format!(
                     "This is NOT the log that was pinned here. The server has organisation {} with key {}; \
                      this machine follows organisation {} with key {}.",
                     identity.org,
                     identity.log_key.short(),
                     witness.org,
-                    witness.key.short(),
+                    witness.keys.first().short(),
                 );
                 let hint = "To use a second server, set RECANT_HOME to another folder. If this should be the same \
                             server, it was replaced: tell whoever runs it.";
@@ -62,7 +64,7 @@ impl Store {
     pub fn status(&self) -> Result<Status> {
         let sql = "SELECT (SELECT coalesce(max(position) + 1, 0) FROM entries), (SELECT count(*) FROM unknown),
                           (SELECT count(*) - count(rejected) FROM outbox), (SELECT count(rejected) FROM outbox),
-                          synced_at, alarm, (SELECT max(id) FROM bundles)
+                          synced_at, alarm, (SELECT max(id) FROM bundles), doubted
                    FROM state";
         self.one(sql, [], |row| {
             Ok(Status {
@@ -73,6 +75,7 @@ impl Store {
                 synced_at: row.maybe_json(4)?,
                 alarm: row.maybe_json(5)?,
                 newest_bundle: row.maybe_number(6)?,
+                doubted: row.json(7)?,
             })
         })
     }
@@ -84,6 +87,7 @@ impl Store {
             let Some(mut witness) = self.witness()?.filter(|witness| witness.size() == from) else {
                 return Ok(());
             };
+            let keys_before = witness.keys.clone();
             let records = witness.accept(page)?;
             let mut deriver = Deriver::new(self);
             for (entry, record) in page.entries.iter().zip(records) {
@@ -92,8 +96,21 @@ impl Store {
                 deriver.add(record)?;
             }
             deriver.finish()?;
+            if witness.keys != keys_before {
+                self.execute("UPDATE state SET doubted = ?", [Json(self.doubted(&witness.keys)?)])?;
+            }
             self.execute("UPDATE state SET witness = ?1 WHERE witness <> ?1", [Json(witness)])
         })
+    }
+
+    fn doubted(&self, keys: &Keyring) -> Result<Vec<Doubted>> {
+        let mut doubted = Vec::new();
+        for key in keys.retired().iter().filter(|key| key.revoked_from.is_some()) {
+            let sql = "SELECT body -> 'at' FROM entries WHERE position BETWEEN ? AND ? ORDER BY position";
+            let times = self.all(sql, [key.first, key.last].map(u64::cast_signed), |row| row.json(0))?;
+            doubted.extend(key.doubted(times));
+        }
+        Ok(doubted)
     }
 
     pub fn mark_synced(&self, at: Timestamp) -> Result<()> {

@@ -1,6 +1,7 @@
 //! `recant sync` and `recant key`.
 
 use recant_shared::api::NewKey;
+use recant_shared::ledger::Doubted;
 use recant_shared::problem::Problem;
 use recant_shared::text::counted;
 use serde::Serialize;
@@ -43,6 +44,7 @@ pub fn sync(context: &Context, args: &SyncArgs) -> Result<(), Problem> {
         pending: u64,
         rejected: u64,
         open_conflicts: u64,
+        doubted: Vec<Doubted>,
     }
 
     let (store, console) = (context.store()?, context.console);
@@ -72,6 +74,9 @@ pub fn sync(context: &Context, args: &SyncArgs) -> Result<(), Problem> {
             counted(synced.chunks_lost, "chunk")
         ));
     }
+    for doubted in &status.doubted {
+        console.warn(format!("{doubted}\n{}", Doubted::ADVICE));
+    }
     if status.unknown > 0 {
         console.warn(format!(
             "The log holds {} that only a newer Recant can show.",
@@ -92,6 +97,7 @@ pub fn sync(context: &Context, args: &SyncArgs) -> Result<(), Problem> {
         pending: status.pending,
         rejected: status.rejected,
         open_conflicts: sessions.iter().map(|session| session.open_conflicts).sum(),
+        doubted: status.doubted,
     };
     console.print(&report, text)
 }

@@ -7,6 +7,7 @@ CREATE TABLE state (
     witness    TEXT,
     synced_at  TEXT,
     alarm      TEXT,
+    doubted    TEXT NOT NULL DEFAULT '[]',
     derivation INTEGER,
     cache_key  BLOB
 ) STRICT;
