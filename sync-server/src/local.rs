@@ -12,6 +12,7 @@ use recant_shared::conninfo::ConnInfo;
 use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
 
+use crate::egress::Egress;
 use crate::ledger::Ledger;
 use crate::orgs;
 use crate::root_key::{RootKey, write_private};
@@ -29,10 +30,10 @@ struct Ports {
     gateway: u16,
 }
 
-pub async fn run(folder: &Path) -> anyhow::Result<()> {
+pub async fn run(folder: &Path, egress: Egress) -> anyhow::Result<()> {
     let _lock = lock(folder)?;
     let cluster = Cluster::start(&Programs::find()?, &folder.join("store"), STORE_SETTINGS)?;
-    let served = serve_on(&cluster, folder).await;
+    let served = serve_on(&cluster, folder, egress).await;
     stop_store(folder).and(served)
 }
 
@@ -60,7 +61,7 @@ fn lock(folder: &Path) -> anyhow::Result<File> {
     anyhow::bail!("another server is running in {}", folder.display())
 }
 
-async fn serve_on(cluster: &Cluster, folder: &Path) -> anyhow::Result<()> {
+async fn serve_on(cluster: &Cluster, folder: &Path, egress: Egress) -> anyhow::Result<()> {
     let ledger = open_store(cluster, folder).await?;
     let ports_file = folder.join("ports.json");
     let remembered: Ports =
@@ -77,8 +78,10 @@ async fn serve_on(cluster: &Cluster, folder: &Path) -> anyhow::Result<()> {
         url: format!("http://{}", api.local_addr()?),
     };
     let listeners = Listeners { api, gateway, gateway_host: None, certificate: Certificate::self_signed()? };
-    serve(ledger, listeners, || write_private(&folder.join("ready.json"), &serde_json::to_string(&ready)?))
-        .await
+    serve(ledger, listeners, egress, || {
+        write_private(&folder.join("ready.json"), &serde_json::to_string(&ready)?)
+    })
+    .await
 }
 
 async fn open_store(cluster: &Cluster, folder: &Path) -> anyhow::Result<Ledger> {

@@ -4,6 +4,7 @@
 
 mod error;
 
+mod egress;
 mod root_key;
 mod rules;
 
@@ -19,12 +20,11 @@ mod databases;
 mod orgs;
 mod settings;
 
-#[allow(dead_code)]
+mod webhook;
+
 mod approvals;
-#[allow(dead_code)]
 mod budgets;
 
-#[allow(dead_code)]
 mod stops;
 
 mod passes;
@@ -56,6 +56,7 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::egress::EgressArgs;
 use crate::error::Error;
 use crate::ledger::Ledger;
 use crate::root_key::RootKey;
@@ -83,6 +84,8 @@ enum Command {
         /// Only stop a store that a killed server left running
         #[arg(long)]
         stop_store: bool,
+        #[command(flatten)]
+        egress: EgressArgs,
     },
 }
 
@@ -115,6 +118,8 @@ struct ServeArgs {
     /// That certificate's private key, as PEM
     #[arg(long, requires = "gateway_cert", value_name = "FILE")]
     gateway_key: Option<PathBuf>,
+    #[command(flatten)]
+    egress: EgressArgs,
 }
 
 /// Reading the deepest SQL or rule that is accepted takes 1.5 MB in an unoptimised build.
@@ -152,8 +157,8 @@ async fn run(command: Command) -> anyhow::Result<()> {
             Ok(())
         }
         Command::Serve(arguments) => serve_team(arguments).await,
-        Command::Local { folder, stop_store: true } => local::stop_abandoned_store(&folder),
-        Command::Local { folder, stop_store: false } => local::run(&folder).await,
+        Command::Local { folder, stop_store: true, .. } => local::stop_abandoned_store(&folder),
+        Command::Local { folder, stop_store: false, egress } => local::run(&folder, egress.into()).await,
     }
 }
 
@@ -172,6 +177,11 @@ async fn serve_team(arguments: ServeArgs) -> anyhow::Result<()> {
         None => Certificate::self_signed()?,
     };
     let (api, gateway) = (listen(arguments.listen).await?, listen(arguments.gateway_listen).await?);
-    serve(ledger, Listeners { api, gateway, gateway_host: arguments.gateway_host, certificate }, || Ok(()))
-        .await
+    serve(
+        ledger,
+        Listeners { api, gateway, gateway_host: arguments.gateway_host, certificate },
+        arguments.egress.into(),
+        || Ok(()),
+    )
+    .await
 }

@@ -7,15 +7,17 @@ use recant_gateway::{Certificate, Gateway};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::approvals::Approvals;
-use crate::budgets::Budgets;
+use crate::approvals::{self, Approvals};
+use crate::budgets::{self, Budgets};
+use crate::egress::Egress;
 use crate::gate::Gates;
 use crate::ledger::{self, Ledger};
 use crate::rules::{self, Book};
 use crate::sessions::routes::GatewayAddress;
 use crate::sessions::{self, Sessions};
-use crate::stops::Stops;
+use crate::stops::{self, Stops};
 use crate::undo::{self, Undos};
+use crate::webhook::{self, Webhooks};
 use crate::{http, onboarding, orgs, settings, upkeep};
 
 pub struct Listeners {
@@ -34,16 +36,24 @@ pub async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
 pub async fn serve(
     ledger: Ledger,
     listeners: Listeners,
+    egress: Egress,
     ready: impl FnOnce() -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let claim = ledger.store.claim().await?;
     let book = Book::new(ledger.clone());
     let gateway = Gateway::new(listeners.certificate)?;
-    let approvals = Approvals::new(ledger.clone());
+    let webhooks = Webhooks::new(ledger.clone(), egress);
+    let approvals = Approvals::new(ledger.clone(), webhooks.clone());
     let budgets = Budgets::new(ledger.clone());
     let stops = Stops::new(ledger.clone(), approvals.clone());
-    let gates = Gates { ledger: ledger.clone(), book: book.clone(), approvals, budgets, stops };
+    let gates = Gates {
+        ledger: ledger.clone(),
+        book: book.clone(),
+        approvals: approvals.clone(),
+        budgets: budgets.clone(),
+        stops: stops.clone(),
+    };
     let sessions = Sessions::new(ledger.clone(), gateway.clone(), gates.clone());
     let undos = Undos::new(sessions.clone());
     for database in upkeep::all_databases(&ledger).await? {
@@ -60,6 +70,10 @@ pub async fn serve(
         settings::router(ledger.clone()),
         rules::routes::router(book.clone()),
         ledger::routes::router(ledger.clone()),
+        approvals::routes::router(approvals.clone()),
+        budgets::routes::router(budgets.clone()),
+        stops::routes::router(stops.clone()),
+        webhook::routes::router(webhooks.clone()),
         onboarding::router(sessions.clone()),
         sessions::routes::router(sessions.clone(), address),
         undo::routes::router(undos.clone()),
@@ -72,6 +86,8 @@ pub async fn serve(
         () = http::serve(listeners.api, router, None) => {}
         () = gateway.serve(listeners.gateway) => {}
         () = upkeep::run(&sessions, &undos) => {}
+        () = upkeep::run_for_gate(&ledger, &approvals, &budgets) => {}
+        () = webhooks.deliver() => {}
         lost = ledger.store.hold(claim) => return Err(lost),
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
+use crate::approvals::Approvals;
+use crate::budgets::Budgets;
 use crate::databases::Database;
 use crate::error::{Error, Result};
 use crate::ledger::Ledger;
@@ -31,6 +33,18 @@ pub async fn run(sessions: &Sessions, undos: &Undos) {
         Ok(failures)
     };
     tokio::join!(repeat(tend_all), repeat(expire_all));
+}
+
+/// Runs until it is dropped. Approvals and budgets end by the clock, so this only logs and tidies.
+pub async fn run_for_gate(ledger: &Ledger, approvals: &Approvals, budgets: &Budgets) {
+    repeat(async || {
+        let mut outcomes = vec![budgets.tidy().await];
+        for org in orgs::all(ledger).await? {
+            outcomes.push(approvals.expire(org).await);
+        }
+        Ok(outcomes.into_iter().filter_map(Result::err).map(|error| format!("gate: {error}")).collect())
+    })
+    .await;
 }
 
 pub async fn all_databases(ledger: &Ledger) -> Result<Vec<Database>> {

@@ -6,6 +6,7 @@ use clap::{ColorChoice, CommandFactory, Parser, Subcommand};
 use recant_shared::problem::{Code, Problem};
 
 use crate::app;
+use crate::approvals;
 use crate::console::Console;
 use crate::context::Context;
 use crate::home::Home;
@@ -42,7 +43,7 @@ enum Command {
     Status,
     /// Name each problem and its fix
     Doctor,
-    /// Show or change the limits on open sessions, on retention and on WAL
+    /// Show or change the limits on sessions, retention, WAL and approvals
     Settings(settings::Args),
     /// Add, list and remove databases
     #[command(subcommand)]
@@ -73,6 +74,19 @@ enum Command {
     /// Read, change and try the rules that allow, hold or deny each call
     #[command(subcommand)]
     Rules(crate::rules::Command),
+    /// Decide on statements that the rules have held
+    #[command(subcommand)]
+    Approval(approvals::cli::Command),
+    /// Limit an agent's calls, rows or money in a window of time
+    #[command(subcommand)]
+    Budget(approvals::budgets::Command),
+    /// Stop all agents or one: cancel what is running and refuse what comes next
+    Stop(approvals::stop::StopArgs),
+    /// Lift a stop
+    Resume(approvals::stop::ResumeArgs),
+    /// Announce approvals to a URL
+    #[command(subcommand)]
+    Webhook(approvals::webhook::Command),
     /// Print a script that completes commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -123,6 +137,11 @@ impl Cli {
             }
             Command::Undo(args) => return undo::cli::run(context, &args),
             Command::Rules(command) => return command.run(context),
+            Command::Approval(command) => command.run(context)?,
+            Command::Budget(command) => command.run(context)?,
+            Command::Stop(args) => approvals::stop::stop(context, args)?,
+            Command::Resume(args) => approvals::stop::resume(context, args)?,
+            Command::Webhook(command) => command.run(context)?,
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "recant", &mut script);

@@ -1,6 +1,7 @@
 //! `recant`: the command line and the terminal UI.
 
 mod app;
+mod approvals;
 mod cli;
 mod console;
 mod context;

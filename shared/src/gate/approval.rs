@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::Measured;
 use crate::api::Settings;
-use crate::id::{ApprovalId, DatabaseId, Digest, PassId};
+use crate::id::{ApprovalId, DatabaseId, Digest, PassId, PersonId};
 use crate::problem::{Code, Problem};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -14,8 +14,10 @@ pub struct Approval {
     pub id: ApprovalId,
     pub state: ApprovalState,
     pub agent: String,
-    /// Who opened the agent's session.
+    /// The person or the key that opened the agent's session.
     pub opened_by: String,
+    /// The person who answers for that.
+    pub opener: PersonId,
     pub database: DatabaseId,
     pub database_name: String,
     /// The ids of the rules that hold it.
@@ -50,7 +52,8 @@ pub enum ApprovalState {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Vote {
-    /// The person, whichever of their keys they used.
+    /// Who counts, whichever of their keys they used.
+    pub person: PersonId,
     pub by: String,
     pub approves: bool,
     pub reason: Option<String>,
@@ -117,13 +120,13 @@ impl Approval {
         self
     }
 
-    pub fn approvers(&self) -> impl Iterator<Item = &str> {
-        self.votes.iter().filter(|vote| vote.approves).map(|vote| vote.by.as_str())
+    pub fn approvers(&self) -> impl Iterator<Item = PersonId> {
+        self.votes.iter().filter(|vote| vote.approves).map(|vote| vote.person)
     }
 
     /// Whether a session that `person` opened may use it. It may be another session than the one that
     /// asked, and then its opener must still not be their own second person.
-    pub fn serves(&self, person: &str) -> bool {
+    pub fn serves(&self, person: PersonId) -> bool {
         !self.second_person || self.approvers().all(|approver| approver != person)
     }
 
@@ -145,14 +148,14 @@ impl Approval {
         // Settings made stricter meanwhile bind it too. Settings made laxer do not help it.
         self.quorum = self.quorum.max(settings.quorum);
         self.second_person |= settings.second_person;
-        if self.second_person && vote.by == self.opened_by {
+        if self.second_person && vote.person == self.opener {
             return Err(Problem::new(
                 Code::Forbidden,
                 "You opened this session, so you cannot approve for it.",
             )
             .hint(format!("Ask another reviewer to run: recant approval approve {id}")));
         }
-        if self.approvers().any(|approver| approver == vote.by) {
+        if self.approvers().any(|approver| approver == vote.person) {
             return Err(Problem::new(Code::Conflict, format!("You have approved {id} already."))
                 .hint("Each person counts once. Ask another reviewer."));
         }
@@ -196,12 +199,21 @@ mod tests {
         Timestamp::from_second(number).unwrap()
     }
 
+    fn person(name: &str) -> PersonId {
+        PersonId([name.as_bytes()[0]; 8])
+    }
+
+    fn vote(by: &str, approves: bool, at: i64) -> Vote {
+        Vote { person: person(by), by: by.into(), approves, reason: None, at: second(at) }
+    }
+
     fn waiting(quorum: u32, second_person: bool) -> Approval {
         Approval {
             id: ApprovalId([1; 8]),
             state: ApprovalState::Waiting,
             agent: "claude".into(),
             opened_by: "ana".into(),
+            opener: person("ana"),
             database: DatabaseId([2; 8]),
             database_name: "shop".into(),
             rules: vec![],
@@ -217,7 +229,7 @@ mod tests {
     }
 
     fn cast(approval: &mut Approval, by: &str, approves: bool, at: i64) -> Result<ApprovalState, Code> {
-        let vote = Vote { by: by.into(), approves, reason: None, at: second(at) };
+        let vote = vote(by, approves, at);
         approval.vote(vote, &Settings::default()).map(|_| approval.state).map_err(|problem| problem.code)
     }
 
@@ -225,7 +237,7 @@ mod tests {
     fn a_quorum_counts_people_and_starts_the_time_to_use() {
         let mut approval = waiting(2, false);
         assert_eq!(cast(&mut approval, "ana", true, 1), Ok(ApprovalState::Waiting));
-        assert_eq!(cast(&mut approval, "ana", true, 2), Err(Code::Conflict));
+        assert_eq!(cast(&mut approval, "ana's key", true, 2), Err(Code::Conflict));
         assert_eq!(cast(&mut approval, "bo", true, 800), Ok(ApprovalState::Approved));
         assert_eq!(cast(&mut approval, "cy", false, 801), Err(Code::Conflict));
         assert_eq!(approval.clone().at(second(1699)).state, ApprovalState::Approved);
@@ -251,15 +263,13 @@ mod tests {
         let mut approval = waiting(1, true);
         assert_eq!(cast(&mut approval, "ana", true, 1), Err(Code::Forbidden));
         assert_eq!(cast(&mut approval, "bo", true, 1), Ok(ApprovalState::Approved));
-        assert!(approval.serves("ana") && !approval.serves("bo"));
+        assert!(approval.serves(person("ana")) && !approval.serves(person("bo")));
     }
 
     #[test]
     fn stricter_settings_bind_what_is_waiting() {
         let (mut approval, settings) = (waiting(1, false), Settings { quorum: 2, ..Settings::default() });
-        approval
-            .vote(Vote { by: "bo".into(), approves: true, reason: None, at: second(1) }, &settings)
-            .unwrap();
+        approval.vote(vote("bo", true, 1), &settings).unwrap();
         assert_eq!(approval.state, ApprovalState::Waiting);
     }
 }

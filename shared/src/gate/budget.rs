@@ -133,13 +133,13 @@ impl fmt::Display for Exhausted {
         match self {
             Self::TooLittleLeft { budget, left, wanted, resets_at, .. } => write!(
                 f,
-                "the budget of {budget} has {} left and this needs {}; it resets at {}",
+                "The budget of {budget} has {} left and this needs {}; it resets at {}",
                 budget.meter.amount(*left),
                 budget.meter.amount(*wanted),
                 resets_at.strftime("%F %T UTC"),
             ),
             Self::OtherCurrency(currency) => {
-                write!(f, "this agent's spending is budgeted, and it has no budget in {currency}")
+                write!(f, "This agent's spending is budgeted, and it has no budget in {currency}")
             }
         }
     }

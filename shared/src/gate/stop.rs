@@ -6,12 +6,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::id::PersonId;
 use crate::text::Shown;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Stop {
     /// Without one, all agents.
     pub agent: Option<String>,
+    pub person: PersonId,
     pub by: String,
     pub reason: Option<String>,
     #[schema(value_type = String)]

@@ -2,7 +2,10 @@
 //! vote count once and an approval serve once.
 
 mod changes;
+pub mod routes;
 mod stored;
+#[cfg(test)]
+pub mod tests;
 
 use std::time::Duration;
 
@@ -19,12 +22,14 @@ use crate::error::{Error, Result};
 use crate::http::to_completion;
 use crate::ledger::{Appender, Ledger};
 use crate::settings;
+use crate::webhook::Webhooks;
 
 const MOST_WAITING_PER_AGENT: usize = 20;
 
 #[derive(Clone)]
 pub struct Approvals {
     ledger: Ledger,
+    webhooks: Webhooks,
     changes: Changes,
 }
 
@@ -50,8 +55,8 @@ pub enum Decided {
 }
 
 impl Approvals {
-    pub fn new(ledger: Ledger) -> Self {
-        Self { ledger, changes: Changes::default() }
+    pub fn new(ledger: Ledger, webhooks: Webhooks) -> Self {
+        Self { ledger, webhooks, changes: Changes::default() }
     }
 
     /// Asks people. A retry gets the approval that is waiting for it already.
@@ -66,11 +71,12 @@ impl Approvals {
         let mut client = store.client().await?;
         let mut log = self.ledger.begin(&mut client, org).await?;
         let settings = settings::read(&log.store, org).await?;
+        let opener = stored::opener(&log.store, asker).await?;
         for (waiting, its_own) in
             stored::of_asker(&log.store, &store.key, asker, ApprovalState::Waiting).await?
         {
             // Joining someone else's request would let this session's opener approve it.
-            let keeps_second_person = waiting.opened_by == asker.opened_by || !settings.second_person;
+            let keeps_second_person = waiting.opener == opener || !settings.second_person;
             if keeps_second_person && its_own.covers(held) {
                 return Ok(waiting.id);
             }
@@ -88,6 +94,7 @@ impl Approvals {
             state: ApprovalState::Waiting,
             agent: asker.agent.clone(),
             opened_by: asker.opened_by.clone(),
+            opener,
             database: asker.database,
             database_name: name.try_get(0)?,
             rules: held.rules.clone(),
@@ -124,7 +131,7 @@ impl Approvals {
         let store = &self.ledger.store;
         let mut client = store.client().await?;
         for (approval, held) in stored::of_asker(&client, &store.key, asker, ApprovalState::Approved).await? {
-            if !(approval.serves(&asker.opened_by) && fits(&held)) {
+            if !fits(&held) || !approval.serves(stored::opener(&client, asker).await?) {
                 continue;
             }
             let mut log = self.ledger.begin(&mut client, asker.org).await?;
@@ -171,7 +178,8 @@ impl Approvals {
     /// Denies whatever the stopped agents have waiting or unused. End `log` with [`Self::commit`].
     pub async fn deny_stopped(log: &mut Appender<'_>, stop: &Stop) -> Result<()> {
         let reason = Some("the agent was stopped".to_owned());
-        let vote = Vote { by: stop.by.clone(), approves: false, reason, at: Timestamp::now() };
+        let vote =
+            Vote { person: stop.person, by: stop.by.clone(), approves: false, reason, at: Timestamp::now() };
         for mut approval in stored::open(&log.store, log.org, stop.agent.as_deref()).await? {
             if approval.state.is_open() {
                 let steps = approval.deny(vote.clone());
@@ -209,6 +217,7 @@ impl Approvals {
         let org = log.org;
         let committed = log.commit().await;
         self.changes.mark(org);
+        self.webhooks.wake();
         committed
     }
 }
@@ -220,6 +229,16 @@ pub fn time_left(approval: &Approval) -> Duration {
 async fn record(log: &mut Appender<'_>, approval: &Approval, steps: Vec<ApprovalStep>) -> Result<()> {
     stored::update(log, approval).await?;
     for step in steps {
+        let announced = match step {
+            ApprovalStep::Requested { .. } => Some("approval.requested"),
+            ApprovalStep::Approved { .. } => Some("approval.approved"),
+            ApprovalStep::Denied => Some("approval.denied"),
+            ApprovalStep::Expired => Some("approval.expired"),
+            ApprovalStep::Voted(_) | ApprovalStep::Used { .. } => None,
+        };
+        if let Some(kind) = announced {
+            Webhooks::queue(log, kind, Approval { summary: None, ..approval.clone() }).await?;
+        }
         log.append(Event::Approval { id: approval.id, step }).await?;
     }
     Ok(())

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use deadpool_postgres::GenericClient;
 use jiff::Timestamp;
 use recant_shared::gate::{Approval, ApprovalState, Held};
-use recant_shared::id::{ApprovalId, Digest, OrgId};
+use recant_shared::id::{ApprovalId, Digest, OrgId, PersonId};
 use recant_shared::problem::Code;
 use serde::{Deserialize, Serialize};
 use tokio_postgres::Row;
@@ -91,6 +91,14 @@ pub async fn with_contents(
     let row =
         client.query_opt(select, &[&org.to_string(), &id.to_string()]).await?.ok_or_else(|| missing(id))?;
     Ok((summarised(key, &row)?, held(key, &row)?))
+}
+
+/// The person behind whoever opened the asker's session.
+pub async fn opener(client: &impl GenericClient, asker: &Asker) -> Result<PersonId> {
+    let select = "
+        SELECT person FROM credential WHERE org = $1 AND name = $2
+        UNION ALL SELECT id FROM person WHERE org = $1 AND name = $2 LIMIT 1";
+    client.query_one(select, &[&asker.org.to_string(), &asker.opened_by]).await?.parsed("person")
 }
 
 /// The asker's approvals that are waiting, or else approved and unused, oldest first.

@@ -1,6 +1,9 @@
 //! Budgets. Their terms are kept in memory, and what is spent only in the store.
 
+pub mod routes;
 mod spend;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;

@@ -1,6 +1,10 @@
 //! Stop. Memory is what binds, and the store is what a restart reads. So a stop is published and then
 //! stored, and a resume is stored and then published: whatever fails between the two leaves it stopped.
 
+pub mod routes;
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 

@@ -7,7 +7,7 @@ use recant_shared::text::{counted, grouped};
 
 use super::state::{App, Purpose};
 use crate::screens::padded;
-use crate::ui::keys::{self, Binding, Command};
+use crate::ui::keys::{self, Binding, Command, Place};
 use crate::ui::{ALARM, PLAIN, QUIET, Row, STRONG, Size, line, rule, wrapped};
 
 /// All that is on the terminal at one moment.
@@ -25,11 +25,12 @@ impl App {
         self.poll();
         let banners = self.banners(width);
         self.body = Size { width, height: height.saturating_sub(3 + banners.len()) };
+        self.screen.tick(now);
         self.load();
 
         let top = Row::new(width).text(" recant  ", STRONG);
         let style = if self.trouble.is_some() || self.status.rejected > 0 { STRONG } else { QUIET };
-        let mut lines = vec![top.split(&self.screen.title(), PLAIN, &self.sync_state(now), style)];
+        let mut lines = vec![top.split(&self.heading(), PLAIN, &self.sync_state(now), style)];
         lines.extend(banners);
         lines.extend(self.screen.view(self.body, &self.zone));
 
@@ -45,6 +46,42 @@ impl App {
         let mut lines = padded(lines, height.saturating_sub(bottom.len()));
         lines.extend(bottom);
         Frame { size, lines, caret: caret.flatten(), mouse: self.mouse }
+    }
+
+    /// The two lists are tabs. Any other screen has its title.
+    fn heading(&self) -> String {
+        let waiting = match self.latest.waiting() {
+            0 => String::new(),
+            waiting => format!("({waiting})"),
+        };
+        let sessions = format!("{} Sessions", self.keymap.first_key(Command::Sessions));
+        let approvals = format!("{} Approvals{waiting}", self.keymap.first_key(Command::Approvals));
+        match self.screen.place() {
+            Place::Sessions => format!("[{sessions}] {approvals}"),
+            Place::Approvals => format!(" {sessions} [{approvals}]"),
+            _ => self.screen.title(),
+        }
+    }
+
+    /// Stops, and the approvals that no tab is in view to count.
+    fn gate_banners(&self, width: usize) -> impl Iterator<Item = Line<'static>> {
+        let is_offered =
+            |command| keys::bindings(self.screen.place()).any(|binding| binding.command == command);
+        let banner = |text: String, command, label: &str, style| {
+            let key = format!("{} {label}", self.keymap.first_key(command));
+            Row::new(width).gap(1).split(&text, style, if is_offered(command) { &key } else { "" }, PLAIN)
+        };
+        let stopped = self.latest.stopped().map(|stopped| match &stopped.0[..] {
+            [first, rest @ ..] if rest.is_empty() || first.agent.is_none() => first.to_string(),
+            named => named.iter().filter_map(|stop| stop.agent.as_deref()).collect::<Vec<_>>().join(", "),
+        });
+        let stopped =
+            stopped.map(|whom| banner(format!("STOPPED: {whom}"), Command::Resume, "resume", ALARM));
+        let is_untold = !matches!(self.screen.place(), Place::Sessions | Place::Approvals | Place::Approval);
+        let waiting = Some(self.latest.waiting()).filter(|&waiting| waiting > 0 && is_untold);
+        let waiting = waiting
+            .map(|count| banner(counted(count, "approval") + " waiting", Command::Approvals, "view", STRONG));
+        stopped.into_iter().chain(waiting)
     }
 
     fn sync_state(&self, now: Timestamp) -> String {
@@ -78,6 +115,7 @@ impl App {
             }
             (None, _) => vec![],
         };
+        lines.extend(self.gate_banners(width));
         if self.status.unknown > 0 {
             let records = counted(self.status.unknown, "record");
             lines.push(line(

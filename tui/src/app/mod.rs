@@ -1,6 +1,7 @@
 //! The terminal UI's loop. It alone touches the terminal and starts threads.
 
 mod frame;
+mod live;
 mod state;
 mod terminal;
 #[cfg(test)]
@@ -69,6 +70,9 @@ fn attend(context: &Context, app: &mut App) -> io::Result<Option<i32>> {
     while !app.has_quit() {
         terminal.draw(app.frame(terminal.size()?, Timestamp::now()))?;
         app.copied.take().map_or(Ok(()), |text| terminal.copy(&text))?;
+        if std::mem::take(&mut app.bell) {
+            terminal.ring()?;
+        }
         app.take_requests().into_iter().for_each(|request| worker.send(request));
         let patience = if app.screen.is_busy() { Duration::ZERO } else { TICK };
         // Everything that has arrived is handled before the next drawing.

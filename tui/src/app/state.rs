@@ -3,11 +3,13 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use recant_shared::id::{Digest, SessionId, UndoId};
+use recant_shared::id::{ApprovalId, Digest, SessionId, UndoId};
 use recant_shared::problem::{Code, Problem};
 use recant_shared::session::Action;
 use recant_shared::text::Shown;
 
+use super::live::Latest;
+use crate::screens::approvals::{Choices, Order};
 use crate::screens::help::Help;
 use crate::screens::{self, Document, Effect, Reply, Request, Route, Screen};
 use crate::sessions::words::sentence;
@@ -36,6 +38,9 @@ pub struct App {
     pub(super) mouse: bool,
     /// On its way to the clipboard.
     pub(super) copied: Option<String>,
+    pub(super) latest: Latest,
+    /// An approval has come, and the bell is still to be rung.
+    pub(super) bell: bool,
     stale: bool,
     requests: Vec<Request>,
     /// The chunk last asked for, so that it is asked for once.
@@ -51,6 +56,7 @@ pub struct App {
 pub(super) enum Purpose {
     Filter,
     Note(SessionId),
+    Deny(ApprovalId),
 }
 
 impl App {
@@ -73,6 +79,8 @@ impl App {
             body: Size::default(),
             mouse: false,
             copied: None,
+            latest: Latest::default(),
+            bell: false,
             stale: true,
             requests: vec![],
             fetching: None,
@@ -142,7 +150,9 @@ impl App {
             // An unknown outcome is said again on the way out, where it stays on the screen.
             Reply::Applied(Err(problem)) if problem.code == Code::OutcomeUnknown => {}
             Reply::Applied(_) => (self.undoing, self.flash) = (None, None),
-            Reply::Chunk(..) | Reply::Preview(..) => {}
+            Reply::Live(outcome) => self.bell |= self.latest.hear(outcome),
+            Reply::Ordered(outcome) => self.flash = Some(outcome.clone()),
+            Reply::Chunk(..) | Reply::Preview(..) | Reply::Approval(..) => {}
         }
     }
 
@@ -160,6 +170,7 @@ impl App {
     pub(super) fn load(&mut self) {
         let outcome = self.screen.load(&self.store, self.body, std::mem::take(&mut self.stale));
         self.report(outcome);
+        self.requests.extend(self.screen.take_request());
         if self.screen.missing() != self.fetching {
             self.fetching = self.screen.missing();
             self.requests.extend(self.fetching.map(Request::Chunk));
@@ -193,6 +204,14 @@ impl App {
             (Command::Bypasses, _) => {
                 return self.perform(Effect::Open(Route::Text(Document::Bypasses(self.zone.clone()))));
             }
+            (Command::Sessions, _) => self.return_to(Place::Sessions),
+            (Command::Approvals, _) if self.has_open(Place::Approvals) => self.return_to(Place::Approvals),
+            (Command::Approvals, _) => return self.perform(Effect::Open(Route::Approvals)),
+            (Command::Stop, _) => self.push(Box::new(Choices::to_stop(self.screen.agent()))),
+            (Command::Resume, _) => match self.latest.stopped() {
+                Some(stopped) => self.push(Box::new(Choices::to_resume(stopped))),
+                None => self.say("No agent is known to be stopped."),
+            },
             (Command::Sync, _) => {
                 (self.sync_awaited, self.fetching) = (true, None);
                 self.requests.push(Request::Sync);
@@ -239,6 +258,14 @@ impl App {
             Effect::AskNote(session) => {
                 self.prompt = Some((Prompt::new("Note: ", ""), Purpose::Note(session)))
             }
+            Effect::AskReason(id) => {
+                self.prompt =
+                    Some((Prompt::new(&format!("Deny {} because: ", id.short()), ""), Purpose::Deny(id)))
+            }
+            Effect::CloseAndOrder(order) => {
+                self.close();
+                self.requests.push(Request::Order(order));
+            }
             Effect::Copy(text) => self.copy(&text),
             Effect::DiscardRejected(session) => self.store.discard_rejected(Some(session))?,
             Effect::Request(request) => {
@@ -261,7 +288,8 @@ impl App {
         self.copied = Some(text.into());
     }
 
-    fn push(&mut self, screen: Box<dyn Screen>) {
+    fn push(&mut self, mut screen: Box<dyn Screen>) {
+        self.latest.repeat().iter().for_each(|reply| screen.hear(reply));
         self.beneath.push(std::mem::replace(&mut self.screen, screen));
         self.stale = true;
     }
@@ -269,6 +297,16 @@ impl App {
     fn close(&mut self) {
         if let Some(screen) = self.beneath.pop() {
             (self.screen, self.stale) = (screen, true);
+        }
+    }
+
+    fn has_open(&self, place: Place) -> bool {
+        self.beneath.iter().chain([&self.screen]).any(|screen| screen.place() == place)
+    }
+
+    fn return_to(&mut self, place: Place) {
+        while self.screen.place() != place && !self.beneath.is_empty() {
+            self.close();
         }
     }
 
@@ -289,6 +327,13 @@ impl App {
                 let (action, said) =
                     (Action::Note { text: prompt.text().to_owned() }, "added the note".to_owned());
                 self.perform(Effect::Decide { session, action, seen: self.status.entries, said })?;
+                self.prompt = None;
+            }
+            (Typed::Done, Purpose::Deny(_)) if prompt.text().trim().is_empty() => {
+                self.say("A denial needs a reason, which the agent is told.")
+            }
+            (Typed::Done, Purpose::Deny(id)) => {
+                self.requests.push(Request::Order(Order::Deny(id, prompt.text().to_owned())));
                 self.prompt = None;
             }
             (Typed::Done, _) => self.prompt = None,

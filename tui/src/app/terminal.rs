@@ -84,6 +84,10 @@ impl Terminal {
         execute!(io::stdout(), Print(format!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode(text))))
     }
 
+    pub fn ring(&self) -> io::Result<()> {
+        execute!(io::stdout(), Print('\x07'))
+    }
+
     pub fn suspend(&mut self) -> io::Result<()> {
         restore();
         emulate_default_handler(SIGTSTP)?;

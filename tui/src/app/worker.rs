@@ -4,13 +4,16 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use recant_shared::api::{UndoOptions, UndoReport};
 use recant_shared::id::SessionId;
 use recant_shared::problem::Problem;
 
 use super::Message;
+use crate::approvals::words;
 use crate::home::Home;
 use crate::remote::Remote;
+use crate::screens::approvals::Order;
 use crate::screens::{Reply, Request};
 use crate::store::Store;
 use crate::sync::{self, Fetch};
@@ -29,6 +32,10 @@ impl Worker {
     pub fn start(home: Home, replies: Sender<Message>) -> Self {
         let (wake, wakings) = mpsc::channel();
         let worker = Self { home: home.clone(), replies: replies.clone(), wake };
+        thread::spawn({
+            let (home, replies) = (home.clone(), replies.clone());
+            move || follow_live(&home, &replies)
+        });
         thread::spawn(move || keep_in_sync(&home, &wakings, &replies));
         worker
     }
@@ -45,6 +52,12 @@ impl Worker {
                 ),
                 Request::Preview(session, options) => {
                     Reply::Preview(session, options, preview(&home, session, options))
+                }
+                Request::Approval(id) => {
+                    Reply::Approval(id, Remote::signed_in(&home).and_then(|remote| remote.approval(id)))
+                }
+                Request::Order(order) => {
+                    Reply::Ordered(Remote::signed_in(&home).and_then(|remote| carry_out(&remote, order)))
                 }
                 Request::Apply(session, undo) => {
                     let outcome =
@@ -91,6 +104,34 @@ fn keep_in_sync(home: &Home, wakings: &Receiver<()>, replies: &Sender<Message>) 
         if failed {
             // The server may have come back at another address.
             connection = connect(home);
+        }
+    }
+}
+
+/// Gives what to tell the reviewer.
+fn carry_out(remote: &Remote, order: Order) -> Result<String, Problem> {
+    Ok(match order {
+        Order::Approve(id) => words::voted(&remote.approve(id, None)?, Timestamp::now()),
+        Order::Deny(id, reason) => words::voted(&remote.deny(id, reason)?, Timestamp::now()),
+        Order::Stop(stop) => {
+            remote.stop(&stop).map(|_| format!("Stopped {}.", words::whom(stop.agent.as_deref())))?
+        }
+        Order::Resume(resume) => words::resumed(resume.agent.as_deref(), &remote.resume(&resume)?),
+    })
+}
+
+/// Each request waits at the server until something changes, so this sleeps while nothing does.
+fn follow_live(home: &Home, replies: &Sender<Message>) -> Option<()> {
+    let (mut seen, mut pause) = (None, SYNC_INTERVAL);
+    loop {
+        let outcome = Remote::signed_in(home).and_then(|remote| remote.live(seen));
+        seen = outcome.as_ref().ok().map(|live| live.version);
+        replies.send(Message::Reply(Reply::Live(outcome).into())).ok()?;
+        if seen.is_some() {
+            pause = SYNC_INTERVAL;
+        } else {
+            thread::sleep(pause);
+            pause = (pause * 2).min(LONGEST_BACK_OFF);
         }
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 use recant_shared::api::RetainedWal;
+use recant_shared::gate::Stopped;
 use recant_shared::ledger::Doubted;
 use recant_shared::problem::Problem;
 use recant_shared::text::counted;
@@ -25,6 +26,9 @@ pub struct Status {
     synced_at: Option<Timestamp>,
     /// One for each database on which Recant has a slot.
     wal: Vec<RetainedWal>,
+    /// How many approvals are waiting. Null, like `stopped`, when the server cannot be asked.
+    approvals: Option<u64>,
+    stopped: Option<Stopped>,
     /// Why it is not online.
     offline_because: Option<Problem>,
     /// A failed verification of the log.
@@ -42,6 +46,7 @@ impl Status {
             }
             Err(problem) => (Vec::new(), Some(problem)),
         };
+        let live = offline_because.is_none().then(|| context.remote()?.live(None)).and_then(Result::ok);
         let local = context.store()?.status()?;
         Ok(Self {
             server: context.home.sign_in()?.map(|sign_in| sign_in.url),
@@ -51,6 +56,8 @@ impl Status {
             rejected: local.rejected,
             synced_at: local.synced_at,
             wal,
+            approvals: live.as_ref().map(|live| live.waiting.len() as u64),
+            stopped: live.map(|live| live.stopped),
             offline_because,
             alarm: local.alarm,
             doubted: local.doubted,
@@ -81,6 +88,12 @@ impl fmt::Display for Status {
         writeln!(f, "Pending  {}", counted(self.pending, "decision"))?;
         if self.rejected > 0 {
             writeln!(f, "Refused  {}; see: recant doctor", counted(self.rejected, "decision"))?;
+        }
+        if let Some(waiting @ 1..) = self.approvals {
+            writeln!(f, "Waiting  {}; see: recant approval list", counted(waiting, "approval"))?;
+        }
+        for stop in self.stopped.iter().flat_map(|stopped| &stopped.0) {
+            writeln!(f, "STOPPED  {stop}")?;
         }
         for slot in &self.wal {
             writeln!(f, "Slot     on {}, {}", slot.name, wal::held(slot))?;

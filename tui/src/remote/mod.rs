@@ -1,5 +1,6 @@
 //! The server's HTTP API, one method for each route.
 
+mod approvals;
 mod rules;
 mod signing;
 mod transport;

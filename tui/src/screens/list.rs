@@ -5,11 +5,11 @@ use ratatui::text::Line;
 use recant_shared::id::SessionId;
 use recant_shared::text::{counted, grouped};
 
-use super::{Effect, Filter, Route, Screen, on_session, padded, why_no_undo};
+use super::{Effect, Filter, Route, Screen, agent_of, on_session, padded, why_no_undo};
 use crate::sessions::words;
 use crate::store::{self, Store, Summary};
 use crate::ui::keys::{Command, Place};
-use crate::ui::{ALARM, Cursor, PLAIN, QUIET, Row, Size, line, rule, wrapped};
+use crate::ui::{ALARM, Cursor, PLAIN, QUIET, Row, Size, labelled_rule, line, rule, wrapped};
 
 const FIRST_STEPS: &str = "No sessions yet. In another terminal:\n\n  \
     recant up                  start a local server\n  \
@@ -45,11 +45,7 @@ impl Screen for List {
     }
 
     fn title(&self) -> String {
-        match self.sessions.iter().filter(|session| session.needs_attention).count() as u64 {
-            0 => "Sessions".to_owned(),
-            1 => "Sessions: 1 needs attention".to_owned(),
-            many => format!("Sessions: {} need attention", grouped(many)),
-        }
+        "Sessions".to_owned()
     }
 
     fn load(&mut self, store: &Store, size: Size, stale: bool) -> store::Result<()> {
@@ -78,7 +74,12 @@ impl Screen for List {
     }
 
     fn view(&self, Size { width, .. }: Size, zone: &TimeZone) -> Vec<Line<'static>> {
-        let mut lines = vec![rule(width)];
+        let mut lines =
+            vec![match self.sessions.iter().filter(|session| session.needs_attention).count() as u64 {
+                0 => rule(width),
+                1 => labelled_rule(width, "1 needs attention"),
+                many => labelled_rule(width, &format!("{} need attention", grouped(many))),
+            }];
         let Some(selected) = self.selected() else {
             let empty = if self.sessions.is_empty() { FIRST_STEPS } else { "No session matches the filter." };
             lines.extend(wrapped(empty, width, PLAIN));
@@ -141,6 +142,10 @@ impl Screen for List {
 
     fn label(&self, command: Command) -> Option<String> {
         (command == Command::Back).then(String::new)
+    }
+
+    fn agent(&self) -> Option<&str> {
+        self.selected().and_then(agent_of)
     }
 
     fn filter(&mut self) -> Option<&mut Filter> {

@@ -1,5 +1,6 @@
 //! The screens. `load` reads SQLite and nothing else; `update` and `view` do no I/O at all.
 
+pub mod approvals;
 mod document;
 mod grid;
 pub mod help;
@@ -10,16 +11,19 @@ mod session;
 mod undo;
 
 pub use document::Document;
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ratatui::text::Line;
-use recant_shared::api::{NewUndo, UndoOptions, UndoReport};
-use recant_shared::id::{Digest, SessionId};
+use recant_shared::api::{ApprovalDetail, Live, NewUndo, UndoOptions, UndoReport};
+use recant_shared::gate::Approval;
+use recant_shared::id::{ApprovalId, Digest, SessionId};
 use recant_shared::problem::Problem;
 use recant_shared::session::{Action, Gap};
 
+use self::approvals::Order;
 use crate::store::{self, Member, State, Store, Summary};
-use crate::ui::Size;
 use crate::ui::keys::{Command, Place};
+use crate::ui::{PLAIN, Row, SELECTED, Size};
 
 pub trait Screen {
     fn place(&self) -> Place;
@@ -57,6 +61,19 @@ pub trait Screen {
         false
     }
 
+    /// The agent whose work is in view, which Stop then offers.
+    fn agent(&self) -> Option<&str> {
+        None
+    }
+
+    /// Comes before each drawing.
+    fn tick(&mut self, _now: Timestamp) {}
+
+    /// What it has come to need from the server since it was last asked.
+    fn take_request(&mut self) -> Option<Request> {
+        None
+    }
+
     fn hear(&mut self, _reply: &Reply) {}
 }
 
@@ -71,6 +88,8 @@ pub enum Route {
     },
     Text(Document),
     Undo(SessionId),
+    Approvals,
+    Approval(Box<Approval>),
 }
 
 pub enum Effect {
@@ -85,6 +104,9 @@ pub enum Effect {
         said: String,
     },
     AskNote(SessionId),
+    /// Ask why, then deny.
+    AskReason(ApprovalId),
+    CloseAndOrder(Order),
     Copy(String),
     DiscardRejected(SessionId),
     Request(Request),
@@ -97,6 +119,8 @@ pub enum Request {
     Chunk(Digest),
     Preview(SessionId, UndoOptions),
     Apply(SessionId, NewUndo),
+    Approval(ApprovalId),
+    Order(Order),
 }
 
 #[derive(Debug)]
@@ -106,6 +130,10 @@ pub enum Reply {
     /// With how many log entries were held when it was asked for.
     Preview(SessionId, UndoOptions, Result<(UndoReport, u64), Problem>),
     Applied(Result<UndoReport, Problem>),
+    Live(Result<Live, Problem>),
+    Approval(ApprovalId, Result<ApprovalDetail, Problem>),
+    /// With what to say of it.
+    Ordered(Result<String, Problem>),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -138,11 +166,17 @@ pub fn open(route: Route, store: &Store) -> store::Result<(Box<dyn Screen>, Opti
         Route::Session(id) => (Box::new(session::Session::open(store, id)?), None),
         Route::Rows { session, member } => (Box::new(rows::Rows::open(store, session, member)?), None),
         Route::Text(document) => (Box::new(pager::Pager::new(document)), None),
+        Route::Approvals => (Box::new(approvals::List::default()), None),
+        Route::Approval(approval) => (Box::new(approvals::Detail::new(*approval)), None),
         Route::Undo(id) => {
             let first = Request::Preview(id, UndoOptions::default());
             (Box::new(undo::Undo::new(store.summary(id)?)), Some(first))
         }
     })
+}
+
+fn agent_of(summary: &Summary) -> Option<&str> {
+    (summary.undoes.is_none() && !summary.standing).then_some(&summary.agent)
 }
 
 /// What can be told without asking the server.
@@ -177,6 +211,12 @@ fn on_session(command: Command, summary: &Summary, seen: u64) -> Option<Effect> 
         }
         _ => return None,
     })
+}
+
+/// Adds a choice to `row`, with a pointer if it is highlighted.
+fn button(row: Row, label: &str, on: bool) -> Row {
+    row.text(if on { " >" } else { "  " }, PLAIN)
+        .text(&format!("[ {label} ]"), if on { SELECTED } else { PLAIN })
 }
 
 /// Fills or cuts `lines` to exactly `height`.

@@ -7,10 +7,10 @@ use recant_shared::id::UndoId;
 use recant_shared::problem::Problem;
 use recant_shared::text::counted;
 
-use super::{Effect, Reply, Request, Screen, padded};
+use super::{Effect, Reply, Request, Screen, button, padded};
 use crate::store::{self, Store, Summary};
 use crate::ui::keys::{Command, Place};
-use crate::ui::{ALARM, Cursor, PLAIN, Row, SELECTED, STRONG, Size, counting_rule, wrapped};
+use crate::ui::{ALARM, Cursor, PLAIN, Row, STRONG, Size, counting_rule, wrapped};
 use crate::undo::{ops, words};
 
 pub struct Undo {
@@ -154,10 +154,6 @@ impl Screen for Undo {
         let mut lines = vec![counting_rule(width, visible.end, if scrolls { self.text.len() } else { 0 })];
         lines.extend(self.text[visible.clone()].iter().cloned());
         let mut lines = padded(lines, visible.len() + 2);
-        let button = |row: Row, label: &str, on: bool| {
-            row.text(if on { " >" } else { "  " }, PLAIN)
-                .text(&format!("[ {label} ]"), if on { SELECTED } else { PLAIN })
-        };
         let row = match (&self.phase, self.offer()) {
             (Phase::Sent, _) => Row::new(width),
             (_, Some((_, label))) => {

@@ -13,6 +13,8 @@ pub enum Command {
     Undo,
     Open,
     Choose,
+    Approve,
+    Deny,
     Next,
     Previous,
     ToggleTable,
@@ -29,6 +31,10 @@ pub enum Command {
     Info,
     Bypasses,
     DiscardRejected,
+    Sessions,
+    Approvals,
+    Stop,
+    Resume,
     Filter,
     Copy,
     Sync,
@@ -58,6 +64,9 @@ pub enum Place {
     Rows,
     Text,
     Undo,
+    Approvals,
+    Approval,
+    Choices,
     Help,
 }
 
@@ -73,18 +82,21 @@ pub struct Binding {
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = {
     use Command as C;
-    use Place::{Help, Rows, Session, Sessions, Text, Undo};
-    const ALL: &[Place] = &[Sessions, Session, Rows, Text, Undo, Help];
+    use Place::{Approval, Approvals, Choices, Help, Rows, Session, Sessions, Text, Undo};
+    const ALL: &[Place] = &[Sessions, Session, Rows, Text, Undo, Approvals, Approval, Choices, Help];
+    const BROWSING: &[Place] = &[Sessions, Session, Rows, Text, Approvals, Approval];
     const fn on(command: C, keys: &'static [&str], places: &'static [Place], label: &'static str, help: &'static str) -> Binding {
         Binding { command, keys, places, label, help }
     }
     &[
         on(C::Toggle, &["space"], &[Session, Rows], "leave out", "Leave out or put back this, or all that are marked"),
-        on(C::Open, &["enter"], &[Sessions, Session, Rows, Help], "open", "Open what is selected"),
+        on(C::Open, &["enter"], &[Sessions, Session, Rows, Approvals, Help], "open", "Open what is selected"),
         on(C::Undo, &["u"], &[Sessions, Session, Rows], "undo", "Preview an undo of the session"),
-        on(C::Choose, &["enter"], &[Undo], "choose", "Take the highlighted choice"),
-        on(C::Next, &["tab", "right", "l"], &[Rows, Undo], "next", "Go to the next table or choice"),
-        on(C::Previous, &["shift-tab", "left", "h"], &[Rows, Undo], "", "Go to the previous table or choice"),
+        on(C::Choose, &["enter"], &[Undo, Approval, Choices], "choose", "Take the highlighted choice"),
+        on(C::Approve, &["a"], &[Approvals, Approval], "approve", "Go to the choice to approve this"),
+        on(C::Deny, &["d"], &[Approvals, Approval], "deny", "Deny this, with a reason"),
+        on(C::Next, &["tab", "right", "l"], &[Rows, Undo, Approval, Choices], "next", "Go to the next table or choice"),
+        on(C::Previous, &["shift-tab", "left", "h"], &[Rows, Undo, Approval, Choices], "", "Go to the previous table or choice"),
         on(C::Filter, &["/"], &[Sessions, Session, Rows, Text, Help], "filter", "Show only what matches"),
         on(C::ToggleTable, &["t"], &[Rows], "table", "Leave out or put back the table in this transaction"),
         on(C::ToggleTableEverywhere, &["T"], &[Rows], "", "Leave out or put back the table in every transaction"),
@@ -101,6 +113,10 @@ pub const BINDINGS: &[Binding] = {
         on(C::Bypasses, &["b"], &[Sessions], "", "View the writes that bypassed the gateway"),
         on(C::DiscardRejected, &["X"], &[Session], "", "Forget the decisions that the server rejected"),
         on(C::Copy, &["y"], &[Sessions, Session, Text], "", "Copy the session's id, or the text being read"),
+        on(C::Sessions, &["1"], BROWSING, "", "Go to the sessions"),
+        on(C::Approvals, &["2"], BROWSING, "", "Go to the approvals"),
+        on(C::Stop, &["S"], BROWSING, "", "Stop this agent, or all agents"),
+        on(C::Resume, &["R"], BROWSING, "", "Resume agents that are stopped"),
         on(C::Sync, &["s"], ALL, "", "Sync now"),
         on(C::Mouse, &["ctrl-t"], ALL, "", "Turn the mouse wheel on or off"),
         on(C::Up, &["up", "k"], ALL, "", "Move up"),
@@ -171,6 +187,12 @@ impl Keymap {
     pub fn keys(&self, binding: &Binding) -> Vec<&str> {
         let own = self.keys.get(&binding.command);
         own.map_or_else(|| binding.keys.to_vec(), |keys| keys.iter().map(String::as_str).collect())
+    }
+
+    /// The key to name when pointing at an action.
+    pub fn first_key(&self, command: Command) -> &str {
+        let binding = BINDINGS.iter().find(|binding| binding.command == command);
+        binding.and_then(|binding| self.keys(binding).first().copied()).unwrap_or("?")
     }
 
     pub fn command(&self, place: Place, key: KeyEvent) -> Option<Command> {

@@ -8,7 +8,7 @@ mod text;
 pub use cursor::Cursor;
 pub use prompt::{Prompt, Typed};
 use ratatui::style::{Color, Style};
-pub use text::{Row, counting_rule, folded, line, rule, wrapped};
+pub use text::{Row, counting_rule, folded, labelled_rule, line, rule, wrapped};
 
 // The default background and the terminal's own palette, so that light themes work. Colour only
 // repeats what the words say.

@@ -6,7 +6,7 @@ use tui_input::{Input, InputRequest};
 use unicode_width::UnicodeWidthChar;
 
 pub struct Prompt {
-    label: &'static str,
+    label: String,
     input: Input,
 }
 
@@ -17,8 +17,8 @@ pub enum Typed {
 }
 
 impl Prompt {
-    pub fn new(label: &'static str, text: &str) -> Self {
-        Self { label, input: Input::new(text.to_owned()) }
+    pub fn new(label: &str, text: &str) -> Self {
+        Self { label: label.to_owned(), input: Input::new(text.to_owned()) }
     }
 
     pub fn text(&self) -> &str {

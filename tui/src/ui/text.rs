@@ -81,8 +81,12 @@ pub fn counting_rule(width: usize, place: usize, length: usize) -> Line<'static>
     if length == 0 {
         return rule(width);
     }
-    let end = format!(" {} of {} ─", grouped(place as u64), grouped(length as u64));
-    Line::styled("─".repeat(width.saturating_sub(end.width())) + &end, QUIET)
+    labelled_rule(width, &format!("{} of {}", grouped(place as u64), grouped(length as u64)))
+}
+
+pub fn labelled_rule(width: usize, label: &str) -> Line<'static> {
+    let end = Shown::line(&format!(" {label} ─")).fit(width);
+    Line::styled("─".repeat(width.saturating_sub(end.width())) + end.as_str(), QUIET)
 }
 
 /// With a margin, over as many lines as it takes.

@@ -296,6 +296,10 @@ impl Screen for Rows {
         })
     }
 
+    fn agent(&self) -> Option<&str> {
+        super::agent_of(&self.summary)
+    }
+
     fn filter(&mut self) -> Option<&mut Filter> {
         Some(&mut self.filter)
     }

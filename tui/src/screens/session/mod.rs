@@ -396,6 +396,10 @@ impl Screen for Session {
         })
     }
 
+    fn agent(&self) -> Option<&str> {
+        super::agent_of(&self.detail.summary)
+    }
+
     fn filter(&mut self) -> Option<&mut Filter> {
         Some(&mut self.filter)
     }
