@@ -8,7 +8,7 @@ use std::{env, fs};
 use recant_cluster::Programs;
 use recant_tests::{Database, Running, World, binary, skip};
 
-fn shared() -> Option<PathBuf> {
+pub fn shared() -> Option<PathBuf> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared");
     if folder.join("acceptance").is_dir() {
         return Some(folder);

@@ -9,6 +9,7 @@ mod failures;
 mod faults;
 mod gate;
 mod limits;
+mod mcp_scan;
 mod migrations;
 mod overlap;
 mod property;

@@ -10,6 +10,7 @@ use crate::approvals;
 use crate::console::Console;
 use crate::context::Context;
 use crate::home::Home;
+use crate::mcp;
 use crate::sync;
 use crate::{databases, local, watch};
 use crate::{sessions, settings, undo};
@@ -87,6 +88,9 @@ enum Command {
     /// Announce approvals to a URL
     #[command(subcommand)]
     Webhook(approvals::webhook::Command),
+    /// Govern an agent's MCP tools
+    #[command(subcommand)]
+    Mcp(mcp::Command),
     /// Print a script that completes commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -142,6 +146,7 @@ impl Cli {
             Command::Stop(args) => approvals::stop::stop(context, args)?,
             Command::Resume(args) => approvals::stop::resume(context, args)?,
             Command::Webhook(command) => command.run(context)?,
+            Command::Mcp(command) => return command.run(context),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "recant", &mut script);

@@ -9,6 +9,7 @@ mod databases;
 mod dates;
 mod home;
 mod local;
+mod mcp;
 mod remote;
 mod rules;
 mod screens;
