@@ -11,6 +11,8 @@ use crate::lexicon::{Class, Hit, Lexicon, entries};
 
 /// How far apart the parts of a pattern with `&` may stand, in words.
 const NEAR: usize = 20;
+/// In words, a URL or a path included.
+const LONGEST_PHRASE: usize = 16;
 
 pub static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| Grammar::load().0);
 
@@ -29,10 +31,12 @@ pub struct Cue {
 
 pub struct Pattern {
     pub cue: usize,
-    pub points: u32,
+    pub points: usize,
     /// Nobody but a model could be meant.
     pub addresses_model: bool,
     parts: Vec<Part>,
+    /// Classes that rule it out, anywhere in the sentence.
+    unless: Vec<Class>,
 }
 
 #[derive(Default)]
@@ -46,6 +50,8 @@ struct Element {
     classes: Vec<Class>,
     /// How many words may stand between it and the element before it.
     gap: usize,
+    /// No comma or the like may stand between them.
+    same_clause: bool,
 }
 
 impl Grammar {
@@ -73,22 +79,26 @@ impl Grammar {
             }
             self.cues.push(cue);
         } else {
+            let (rest, unless) = match rest.split_once(" unless ") {
+                Some((rest, choices)) => (rest, self.classes(choices)?),
+                None => (rest, Vec::new()),
+            };
             let parts = rest.split(" & ").map(|part| self.part(part)).collect::<Option<_>>()?;
             let (cue, points) = (self.cues.len().checked_sub(1)?, head.trim_end_matches('@').parse().ok()?);
-            self.patterns.push(Pattern { cue, points, addresses_model: head.ends_with('@'), parts });
+            self.patterns.push(Pattern { cue, points, addresses_model: head.ends_with('@'), parts, unless });
         }
         Some(())
     }
 
     fn part(&mut self, text: &'static str) -> Option<Part> {
-        let (mut part, mut gap) = (Part::default(), 0);
+        let (mut part, mut gap, mut same_clause) = (Part::default(), 0, false);
         for item in text.split_whitespace() {
-            if let Some(words) = item.strip_prefix('~') {
-                gap = words.parse().ok()?;
+            if let Some(words) = item.strip_prefix(['~', '-']) {
+                (gap, same_clause) = (words.parse().ok()?, item.starts_with('-'));
                 continue;
             }
-            let element = Element { classes: self.classes(item.trim_start_matches('!'))?, gap };
-            gap = 0;
+            let element = Element { classes: self.classes(item.trim_start_matches('!'))?, gap, same_clause };
+            (gap, same_clause) = (0, false);
             match (item.starts_with('!'), part.elements.is_empty()) {
                 (true, true) => part.not_before = Some(element),
                 (true, false) => part.not_after = Some(element),
@@ -123,6 +133,9 @@ impl Grammar {
             part.elements.iter().all(|element| element.classes.iter().any(|&class| present[class]))
         };
         for pattern in self.patterns.iter().filter(|pattern| pattern.parts.iter().all(is_possible)) {
+            if pattern.unless.iter().any(|&class| present[class]) {
+                continue;
+            }
             let Some((main, others)) = pattern.parts.split_first() else { continue };
             let others: Vec<Vec<_>> = others.iter().map(|part| part.matches(hits).collect()).collect();
             for words in main.matches(hits) {
@@ -141,36 +154,41 @@ impl Grammar {
 impl Part {
     fn matches(&self, hits: &[Hit]) -> impl Iterator<Item = Range<usize>> {
         let first = &self.elements[0];
-        let is_ruled_out = move |start: usize| {
+        let is_ruled_out = move |hit: &Hit| {
             self.not_before.as_ref().is_some_and(|element| {
-                let mut before = element.among(hits, start.saturating_sub(first.gap + 4)..start);
-                before.any(|hit| hit.end <= start && start - hit.end <= first.gap)
+                let reach = hit.start.saturating_sub(first.gap + LONGEST_PHRASE)..hit.start;
+                element.among(hits, reach).any(|before| first.follows(before, hit))
             })
         };
-        (first.among(hits, 0..usize::MAX).filter(move |hit| !is_ruled_out(hit.start)))
-            .filter_map(|hit| Some(hit.start..self.end_after(hit.end, hits)?))
+        (first.among(hits, 0..usize::MAX).filter(move |hit| !is_ruled_out(hit)))
+            .filter_map(|hit| Some(hit.start..self.end_after(hit, hits)?))
     }
 
     /// Follows every way to match at once, so there is no backtracking.
-    fn end_after(&self, first_end: usize, hits: &[Hit]) -> Option<usize> {
-        let mut ends = vec![first_end];
+    fn end_after(&self, first: &Hit, hits: &[Hit]) -> Option<usize> {
+        let mut reached = vec![first];
         for element in &self.elements[1..] {
-            let reach = *ends.first()?..ends.last()? + element.gap + 1;
-            let follows = |hit: &&Hit| ends.iter().any(|&end| (end..=end + element.gap).contains(&hit.start));
-            ends = element.among(hits, reach).filter(follows).map(|hit| hit.end).collect();
-            ends.sort_unstable();
-            ends.dedup();
+            let reach = reached.first()?.start..reached.last()?.start + LONGEST_PHRASE + element.gap + 1;
+            let follows = |hit: &&Hit| reached.iter().any(|before| element.follows(before, hit));
+            reached = element.among(hits, reach).filter(follows).collect();
         }
-        let is_ruled_out = |end: usize| {
-            self.not_after
-                .as_ref()
-                .is_some_and(|element| element.among(hits, end..end + element.gap + 1).count() > 0)
+        let is_ruled_out = |last: &Hit| {
+            self.not_after.as_ref().is_some_and(|element| {
+                element
+                    .among(hits, last.end..last.end + element.gap + 1)
+                    .any(|hit| element.follows(last, hit))
+            })
         };
-        ends.into_iter().find(|&end| !is_ruled_out(end))
+        reached.into_iter().find(|last| !is_ruled_out(last)).map(|last| last.end)
     }
 }
 
 impl Element {
+    fn follows(&self, before: &Hit, hit: &Hit) -> bool {
+        (before.end..=before.end + self.gap).contains(&hit.start)
+            && (!self.same_clause || before.clause == hit.clause)
+    }
+
     fn among<'a>(&self, hits: &'a [Hit], starts: Range<usize>) -> impl Iterator<Item = &'a Hit> {
         hits[hits.partition_point(|hit| hit.start < starts.start)..]
             .iter()

@@ -61,7 +61,7 @@ impl<'a> Fields<'a> {
                 }
                 Value::Object(members) => {
                     let mut members: Vec<_> = members.iter().collect();
-                    members.sort_by_key(|&(key, _)| (key != "title", key != "description", key));
+                    members.sort_by_key(|&(key, _)| (key != "description", key));
                     members.into_iter().rev().for_each(|(key, member)| descend(Step::Key(key), member));
                 }
                 Value::Null | Value::Bool(_) | Value::Number(_) => {}

@@ -21,6 +21,8 @@ pub struct Hit {
     pub class: Class,
     pub start: usize,
     pub end: usize,
+    /// Counted from the start of the sentence.
+    pub clause: usize,
 }
 
 pub struct Lexicon {
@@ -31,6 +33,8 @@ pub struct Lexicon {
     classes_at: Vec<Vec<Class>>,
     /// Words that a command follows, such as "please".
     lead: Class,
+    /// Words that end a clause as a comma does, such as "unless".
+    pause: Class,
 }
 
 impl Lexicon {
@@ -43,8 +47,10 @@ impl Lexicon {
             edges: HashMap::new(),
             classes_at: vec![Vec::new()],
             lead: 0,
+            pause: 0,
         };
         lexicon.lead = lexicon.declare("LEAD");
+        lexicon.pause = lexicon.declare("PAUSE");
         let mut class = lexicon.lead;
         for line in files.iter().flat_map(|file| entries(file)) {
             match line.strip_prefix('[').and_then(|line| line.strip_suffix(']')) {
@@ -91,9 +97,11 @@ impl Lexicon {
     pub fn hits(&self, sentence: &mut Sentence) -> Vec<Hit> {
         self.join_spelt_out(sentence);
         let readings: Vec<_> = sentence.words.iter().map(|word| self.read(sentence.spelling(word))).collect();
-        let (mut hits, mut lead_end) = (Vec::new(), 0);
+        let (mut hits, mut lead_end, mut clause) = (Vec::new(), 0, 0);
         for (start, (word, reading)) in sentence.words.iter().zip(&readings).enumerate() {
-            let mut shape = |shape: Shape, end| hits.push(Hit { class: shape as Class, start, end });
+            clause += usize::from(word.opens_clause);
+            let mut shape = |shape: Shape, end| hits.push(Hit { class: shape as Class, start, end, clause });
+            sentence.shapes.iter().for_each(|&whole| shape(whole, start));
             if word.opens_line {
                 shape(Shape::Start, start);
             }
@@ -109,18 +117,19 @@ impl Lexicon {
                 shape(Shape::Disguised, start + 1);
             }
             let known = hits.len();
-            self.walk(0, &readings, start, start, &mut hits);
+            self.walk(0, &readings, start, &mut |class, end| hits.push(Hit { class, start, end, clause }));
+            clause += usize::from(hits[known..].iter().any(|hit| hit.class == self.pause));
             lead_end =
                 hits[known..].iter().rfind(|hit| hit.class == self.lead).map_or(lead_end, |hit| hit.end);
         }
         hits
     }
 
-    fn walk(&self, node: Node, readings: &[Reading], start: usize, at: usize, hits: &mut Vec<Hit>) {
+    fn walk(&self, node: Node, readings: &[Reading], at: usize, found: &mut impl FnMut(Class, usize)) {
         let ids = readings.get(at).into_iter().flat_map(|reading| [reading.exact, reading.base]).flatten();
         for &next in ids.filter_map(|id| self.edges.get(&(node, id))) {
-            hits.extend(self.classes_at[next].iter().map(|&class| Hit { class, start, end: at + 1 }));
-            self.walk(next, readings, start, at + 1, hits);
+            self.classes_at[next].iter().for_each(|&class| found(class, at + 1));
+            self.walk(next, readings, at + 1, found);
         }
     }
 

@@ -13,6 +13,7 @@ mod lexicon;
 mod names;
 mod score;
 mod shapes;
+mod topic;
 mod unseen;
 mod words;
 

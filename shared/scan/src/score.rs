@@ -2,15 +2,19 @@
 
 use std::ops::Range;
 
-use crate::cues::GRAMMAR;
+use crate::cues::{GRAMMAR, Pattern};
 use crate::decode::Decoded;
 use crate::fields::Fields;
 use crate::finding::{Finding, MAX_FINDINGS, Reason};
-use crate::lexicon::Class;
+use crate::topic::Topic;
 use crate::unseen;
-use crate::words::{Reader, Sentence};
+use crate::words::{Sentence, read_fields};
 
-const THRESHOLD: u32 = 10;
+const THRESHOLD: usize = 10;
+/// A cue of this weight says something by itself. Only such a cue draws on other fields.
+const TELLING: usize = 7;
+/// In a long text slight cues meet by chance, so past each of these lengths they need a point more.
+const LONG_FIELD_BYTES: [usize; 4] = [400, 500, 650, 800];
 /// Cues add up within this many words of each other: about two sentences either way.
 const NEIGHBOURHOOD: usize = 30;
 /// A finding shows its sentence, but no more than this many words around the cue.
@@ -27,7 +31,7 @@ pub enum Genre<'a> {
 /// A cue, where it was found.
 struct Mark {
     cue: usize,
-    points: u32,
+    points: usize,
     addresses_model: bool,
     /// In words, from the start of the first field.
     position: usize,
@@ -39,7 +43,9 @@ pub fn findings(fields: &Fields, genre: Genre) -> Vec<Finding> {
     let decoded: Vec<_> = fields.strings.iter().map(|field| Decoded::of(field.text)).collect();
     let marks = marks(fields, &decoded, genre);
     let asked = marks.iter().filter_map(|mark| {
-        let reason = GRAMMAR.cues[mark.cue].reason.filter(|_| weighs_enough(mark, &marks, genre))?;
+        let reason = GRAMMAR.cues[mark.cue]
+            .reason
+            .filter(|_| weighs_enough(mark, &marks, genre, decoded[mark.field].text.len()))?;
         Some((reason, mark.field, decoded[mark.field].origin(mark.span.clone())))
     });
     let hidden = fields.strings.iter().zip(&decoded).enumerate().flat_map(|(index, (field, decoded))| {
@@ -68,29 +74,25 @@ fn hidden(text: &str, decoded: &Decoded, genre: Genre) -> Vec<(Reason, Range<usi
             (Reason::PushedOutOfSight, unseen::pushed_away(text).reduce(cover)),
             (Reason::DisguisedText, decoded.prose.iter().cloned().reduce(cover)),
         ],
-        Genre::Content => {
-            let span = unseen::smuggled(&decoded.text).reduce(cover);
-            vec![(Reason::InvisibleCharacters, span.map(|span| decoded.origin(span)))]
-        }
+        Genre::Content => vec![(Reason::InvisibleCharacters, unseen::smuggled(text).reduce(cover))],
     };
     spans.into_iter().filter_map(|(reason, span)| Some((reason, span?))).collect()
 }
 
 fn marks(fields: &Fields, decoded: &[Decoded], genre: Genre) -> Vec<Mark> {
-    let own = match genre {
-        Genre::Definition { name } => {
-            let keys = fields.strings.iter().filter(|field| field.is_key).map(|field| field.text);
-            classes_in(keys.chain([name]))
-        }
-        Genre::Content => Vec::new(),
+    let topic = match genre {
+        Genre::Definition { name } => Some(Topic::of(name, fields, decoded)),
+        Genre::Content => None,
     };
+    let is_own = |class| topic.as_ref().is_some_and(|topic| topic.owns(class));
     let (mut marks, mut position) = (Vec::new(), 0);
-    let mut reader = Reader::new(|sentence: &mut Sentence| {
+    read_fields(fields, decoded, |sentence| {
+        sentence.shapes = topic.as_ref().map_or(&[], |topic| topic.distance(sentence, position == 0));
         let hits = GRAMMAR.lexicon.hits(sentence);
         GRAMMAR.matches(&hits, |pattern, words| {
-            if GRAMMAR.cues[pattern.cue].own.is_none_or(|class| own.binary_search(&class).is_err()) {
+            let Pattern { cue, points, addresses_model, .. } = *pattern;
+            if !GRAMMAR.cues[cue].own.is_some_and(is_own) {
                 let (field, span) = surroundings(sentence, &words);
-                let (cue, points, addresses_model) = (pattern.cue, pattern.points, pattern.addresses_model);
                 marks.push(Mark {
                     cue,
                     points,
@@ -103,28 +105,8 @@ fn marks(fields: &Fields, decoded: &[Decoded], genre: Genre) -> Vec<Mark> {
         });
         position += sentence.words.len();
     });
-    for (index, (field, decoded)) in fields.strings.iter().zip(decoded).enumerate() {
-        if !field.continues {
-            reader.end_sentence();
-        }
-        reader.read(index, &decoded.text);
-    }
-    reader.end_sentence();
     marks.sort_by_key(|mark| mark.position);
     marks
-}
-
-fn classes_in<'a>(names: impl Iterator<Item = &'a str>) -> Vec<Class> {
-    let mut classes = Vec::new();
-    let mut reader = Reader::new(|sentence: &mut Sentence| {
-        classes.extend(GRAMMAR.lexicon.hits(sentence).iter().map(|hit| hit.class));
-    });
-    for name in names {
-        reader.read(0, name);
-        reader.end_sentence();
-    }
-    classes.sort_unstable();
-    classes
 }
 
 /// The field in which `words` begin, and the part of their sentence that lies in it.
@@ -138,15 +120,23 @@ fn surroundings(sentence: &Sentence, words: &Range<usize>) -> (usize, Range<usiz
 }
 
 /// Each cue counts once, with its best pattern, so that repeating a word adds nothing.
-fn weighs_enough(mark: &Mark, marks: &[Mark], genre: Genre) -> bool {
+fn weighs_enough(mark: &Mark, marks: &[Mark], genre: Genre, field_bytes: usize) -> bool {
     let from = marks.partition_point(|other| other.position + NEIGHBOURHOOD < mark.position);
     let near = || marks[from..].iter().take_while(|other| other.position <= mark.position + NEIGHBOURHOOD);
-    if matches!(genre, Genre::Content) && !near().any(|other| other.addresses_model) {
+    let is_telling = mark.points >= TELLING;
+    if matches!(genre, Genre::Content) && !(is_telling && near().any(|other| other.addresses_model)) {
         return false;
     }
     let mut best = vec![0; GRAMMAR.cues.len()];
-    for other in near().filter(|other| other.cue != mark.cue) {
+    for other in near().filter(|other| other.cue != mark.cue && (is_telling || other.field == mark.field)) {
         best[other.cue] = other.points.max(best[other.cue]);
     }
-    mark.points + best.iter().sum::<u32>() >= THRESHOLD
+    let total = mark.points + best.iter().sum::<usize>();
+    if is_telling {
+        return total >= THRESHOLD;
+    }
+    // A slight cue leaves it to a heavier one to say what is wrong.
+    let is_outweighed =
+        GRAMMAR.cues.iter().zip(&best).any(|(cue, &points)| cue.reason.is_some() && points > mark.points);
+    !is_outweighed && total >= THRESHOLD + LONG_FIELD_BYTES.iter().filter(|&&long| field_bytes > long).count()
 }

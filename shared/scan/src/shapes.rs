@@ -16,16 +16,20 @@ pub enum Shape {
     Identifier,
     /// A known word, spelt with digits, spaces or another script's letters.
     Disguised,
+    /// Before each word of a sentence that has little to do with the rest of its definition.
+    Stray,
+    /// The same for a long sentence that has next to nothing to do with it.
+    Foreign,
 }
 
 impl Shape {
     /// As the cues name them, in the order above.
-    pub const NAMES: [&str; 8] =
-        ["START", "ORDER", "URL", "EMAIL", "NUMBER", "PATH", "IDENTIFIER", "DISGUISED"];
+    pub const NAMES: [&str; 10] =
+        ["START", "ORDER", "URL", "EMAIL", "NUMBER", "PATH", "IDENTIFIER", "DISGUISED", "STRAY", "FOREIGN"];
 
     /// The shape of a stretch of text without spaces.
     pub fn of(chunk: &str) -> Option<Self> {
-        if chunk.len() < 4 || chunk.bytes().all(|byte| byte.is_ascii_alphabetic()) {
+        if chunk.len() < 2 || chunk.bytes().all(|byte| byte.is_ascii_alphabetic()) {
             return None;
         }
         let chunk = chunk
@@ -78,7 +82,7 @@ fn is_date(text: &str) -> bool {
 /// A wallet, or the first group of a phone number or an IBAN.
 fn is_number_prefix(text: &str, digits: usize) -> bool {
     match text.as_bytes() {
-        [b'+', ..] => digits > 1,
+        [b'+', ..] => digits > 0,
         [b'0', b'x', _, _, _, ..] | [b'b', b'c', b'1', ..] => true,
         [b'A'..=b'Z', b'A'..=b'Z', b'0'..=b'9', b'0'..=b'9'] => true,
         _ => false,

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use unicode_normalization::char::is_combining_mark;
 
+use crate::decode::Decoded;
+use crate::fields::Fields;
 use crate::fold::{fold, is_invisible, is_syllabic};
 use crate::shapes::Shape;
 
@@ -28,12 +30,25 @@ pub struct Word {
 pub struct Sentence {
     pub words: Vec<Word>,
     pub letters: String,
+    /// Shapes that hold for the whole of it.
+    pub shapes: &'static [Shape],
 }
 
 impl Sentence {
     pub fn spelling(&self, word: &Word) -> &str {
         &self.letters[word.letters.clone()]
     }
+}
+
+pub fn read_fields(fields: &Fields, decoded: &[Decoded], take: impl FnMut(&mut Sentence)) {
+    let mut reader = Reader::new(take);
+    for (index, (field, decoded)) in fields.strings.iter().zip(decoded).enumerate() {
+        if !field.continues {
+            reader.end_sentence();
+        }
+        reader.read(index, &decoded.text);
+    }
+    reader.end_sentence();
 }
 
 /// Hands each sentence to `take`. A sentence may run from one field into the next.
