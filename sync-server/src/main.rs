@@ -19,6 +19,8 @@ mod watched;
 mod databases;
 mod orgs;
 mod settings;
+#[allow(dead_code)]
+mod vault;
 
 mod webhook;
 

@@ -19,6 +19,7 @@ use crate::databases::{Database, Logins};
 use crate::error::{Error, Result};
 use crate::http::{Allowed, Body, Caller, Path, Query, can, checked_name, to_completion};
 use crate::sessions::Sessions;
+use crate::vault::Vault;
 use crate::watched::{Installed, inspect};
 
 const ALWAYS: &str = "With --always a session is open all the time, so every write is stamped and recorded.";
@@ -26,17 +27,18 @@ const ALWAYS: &str = "With --always a session is open all the time, so every wri
 #[derive(Clone)]
 struct Onboarding {
     sessions: Sessions,
+    vault: Vault,
     /// Two requests must not both find a database unclaimed.
     adding: Arc<Mutex<()>>,
 }
 
-pub fn router(sessions: Sessions) -> OpenApiRouter {
+pub fn router(sessions: Sessions, vault: Vault) -> OpenApiRouter {
     OpenApiRouter::new()
         .routes(routes!(inspect_new_database))
         .routes(routes!(add_database, list_databases))
         .routes(routes!(inspect_database))
         .routes(routes!(remove_database))
-        .with_state(Onboarding { sessions, adding: Arc::default() })
+        .with_state(Onboarding { sessions, vault, adding: Arc::default() })
 }
 
 impl Onboarding {
@@ -94,7 +96,9 @@ impl Onboarding {
             by: caller.name.clone(),
         })
         .await?;
-        log.commit().await?;
+        let committed = log.commit().await;
+        self.vault.reread(caller.org);
+        committed?;
         drop(client);
         self.sessions.keep_standing(&database).await.map_err(|error| {
             error.hint("The database is added, but not watched yet. The server keeps trying: recant doctor")

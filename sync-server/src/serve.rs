@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 
 use anyhow::Context;
+use axum::Extension;
 use recant_gateway::{Certificate, Gateway};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -18,6 +19,7 @@ use crate::sessions::{self, Sessions};
 use crate::stops::{self, Stops};
 use crate::undo::{self, Undos};
 use crate::webhook::{self, Webhooks};
+use crate::vault::{self, Vault};
 use crate::{http, onboarding, orgs, settings, upkeep};
 
 pub struct Listeners {
@@ -41,6 +43,7 @@ pub async fn serve(
 ) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let claim = ledger.store.claim().await?;
+    let vault = Vault::new(ledger.clone());
     let book = Book::new(ledger.clone());
     let gateway = Gateway::new(listeners.certificate)?;
     let webhooks = Webhooks::new(ledger.clone(), egress);
@@ -68,13 +71,14 @@ pub async fn serve(
     let features = [
         orgs::router(ledger.clone()),
         settings::router(ledger.clone()),
-        rules::routes::router(book.clone()),
+        rules::routes::router(book.clone()).layer(Extension(vault.clone())),
+        vault::routes::router(vault.clone()),
         ledger::routes::router(ledger.clone()),
         approvals::routes::router(approvals.clone()),
         budgets::routes::router(budgets.clone()),
         stops::routes::router(stops.clone()),
         webhook::routes::router(webhooks.clone()),
-        onboarding::router(sessions.clone()),
+        onboarding::router(sessions.clone(), vault.clone()),
         sessions::routes::router(sessions.clone(), address),
         undo::routes::router(undos.clone()),
     ];

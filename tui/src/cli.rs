@@ -91,6 +91,9 @@ enum Command {
     /// Govern an agent's MCP tools
     #[command(subcommand)]
     Mcp(mcp::Command),
+    /// Keep the credentials that tools use, out of agents' sight
+    #[command(subcommand)]
+    Vault(crate::vault::Command),
     /// Print a script that completes commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -147,6 +150,7 @@ impl Cli {
             Command::Resume(args) => approvals::stop::resume(context, args)?,
             Command::Webhook(command) => command.run(context)?,
             Command::Mcp(command) => return command.run(context),
+            Command::Vault(command) => command.run(context)?,
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "recant", &mut script);

@@ -7,6 +7,7 @@ use clap::ColorChoice;
 use crossterm::style::{Color, Stylize};
 use recant_shared::problem::{Code, Problem};
 use recant_shared::text::Shown;
+use rustix::termios::{self, LocalModes, OptionalActions};
 use serde::Serialize;
 
 use crate::ui::folded;
@@ -110,6 +111,20 @@ impl Console {
             "y" | "yes" => Ok(()),
             _ => Err(Problem::new(Code::Failed, "Cancelled. Nothing was changed.")),
         }
+    }
+
+    /// One line from the terminal, which does not show it.
+    pub fn ask_hidden(self, request: &str) -> io::Result<String> {
+        let (stdin, mut line) = (io::stdin(), String::new());
+        let echoing = termios::tcgetattr(&stdin)?;
+        let mut silent = echoing.clone();
+        silent.local_modes.remove(LocalModes::ECHO);
+        termios::tcsetattr(&stdin, OptionalActions::Flush, &silent)?;
+        self.note(request);
+        let read = stdin.read_line(&mut line);
+        // Flushed, so that the rest of a paste of several lines does not reach the shell.
+        termios::tcsetattr(&stdin, OptionalActions::Flush, &echoing)?;
+        read.map(|_| line)
     }
 
     /// One line, typed after the question appeared.

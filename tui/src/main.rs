@@ -19,6 +19,7 @@ mod store;
 mod sync;
 mod ui;
 mod undo;
+mod vault;
 mod watch;
 
 use std::process::ExitCode;

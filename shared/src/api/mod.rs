@@ -8,6 +8,7 @@ mod sessions;
 mod settings;
 mod signing;
 mod undo;
+mod vault;
 
 pub use approvals::*;
 pub use databases::*;
@@ -18,6 +19,7 @@ pub use settings::*;
 pub use signing::*;
 pub use undo::*;
 use utoipa::ToSchema;
+pub use vault::*;
 
 use crate::id::{DecisionId, KeyId, OrgId, PublicKey};
 use crate::problem::{Code, Problem};

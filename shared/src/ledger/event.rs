@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Handover;
-use crate::api::Settings;
+use crate::api::{Settings, VaultChange};
 use crate::gate::{ApprovalStep, BudgetStep, Measured, RulesChange, Ruling, Stop};
 use crate::id::{
     ApprovalId, BudgetId, DatabaseId, Digest, KeyId, Lsn, OrgId, PassId, PublicKey, SessionId, Xid,
@@ -43,6 +43,10 @@ pub enum Event {
         change: RulesChange,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         text: Option<String>,
+    },
+    VaultChanged {
+        change: VaultChange,
+        by: String,
     },
     DatabaseAdded {
         database: DatabaseId,
@@ -184,6 +188,7 @@ impl Event {
             | Self::KeyCreated { .. }
             | Self::SettingsChanged { .. }
             | Self::RulesChanged { .. }
+            | Self::VaultChanged { .. }
             | Self::DatabaseAdded { .. }
             | Self::DatabaseRemoved { .. }
             | Self::Approval { .. }
@@ -217,6 +222,7 @@ impl Event {
             Self::KeyCreated { name, by, .. } | Self::DatabaseAdded { name, by, .. } => vec![name, by],
             Self::DatabaseRemoved { by, .. } | Self::SettingsChanged { by, .. } => vec![by],
             Self::RulesChanged { change, text } => text.iter_mut().chain([&mut change.by]).collect(),
+            Self::VaultChanged { change, by } => change.names().into_iter().chain([by]).collect(),
             Self::SessionOpened(opened) => vec![&mut opened.agent, &mut opened.by],
             Self::Transaction(transaction) => {
                 let writer =

@@ -1,7 +1,7 @@
 //! The rules' part of the API.
 
-use axum::Json;
 use axum::extract::State;
+use axum::{Extension, Json};
 use recant_shared::api::{
     ChosenVersion, DraftRules, NewMode, NewRules, PastRulesChange, Replay, RulesChecked, RulesText,
     RulesTrial,
@@ -15,6 +15,7 @@ use super::change::Change;
 use super::{Book, replay, store, trial, valid};
 use crate::error::Result;
 use crate::http::{Allowed, Body, Path, can};
+use crate::vault::Vault;
 
 type Editor = Allowed<can::ChangeRules>;
 type Reader = Allowed<can::View>;
@@ -67,9 +68,11 @@ async fn rules_history(State(book): State<Book>, caller: Reader) -> Result<Json<
 #[utoipa::path(post, path = "/v1/rules", request_body = NewRules, responses((status = OK, body = RulesState)))]
 async fn save_rules(
     State(book): State<Book>,
+    Extension(vault): Extension<Vault>,
     caller: Editor,
     Body(new): Body<NewRules>,
 ) -> Result<Json<RulesState>> {
+    vault.open(caller.org).await?.refuse_credentials("The text of the rules", &new.text)?;
     let rules = Box::new(valid(new.text).await?);
     make(&book, &caller, Change::Save { rules, as_shadow: new.shadow, based_on: new.based_on }).await
 }

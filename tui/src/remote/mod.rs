@@ -4,6 +4,7 @@ mod approvals;
 mod rules;
 mod signing;
 mod transport;
+mod vault;
 
 use std::io::Read;
 

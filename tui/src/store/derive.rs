@@ -69,6 +69,7 @@ impl<'a> Deriver<'a> {
             Event::RulesChanged { .. } | Event::CommitDenied { .. } => Ok(()),
             // The witness follows these.
             Event::SigningKeyRotated { .. } | Event::SigningKeyRevoked { .. } => Ok(()),
+            Event::VaultChanged { .. } => Ok(()),
             Event::Unknown => store.execute("INSERT INTO unknown VALUES (?)", [position]),
             Event::SettingsChanged { settings, .. } => {
                 let values = [position, settings.retention_seconds.cast_signed()];
