@@ -33,7 +33,7 @@ struct Ports {
 pub async fn run(folder: &Path, egress: Egress) -> anyhow::Result<()> {
     let _lock = lock(folder)?;
     let cluster = Cluster::start(&Programs::find()?, &folder.join("store"), STORE_SETTINGS)?;
-    let served = serve_on(&cluster, folder, egress).await;
+    let served = serve_on(&cluster, folder, egress.personal()).await;
     stop_store(folder).and(served)
 }
 

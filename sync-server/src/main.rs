@@ -4,6 +4,7 @@
 
 mod error;
 
+#[allow(dead_code, unused_imports)]
 mod egress;
 mod root_key;
 mod rules;
@@ -19,7 +20,7 @@ mod watched;
 mod databases;
 mod orgs;
 mod settings;
-#[allow(dead_code)]
+#[allow(dead_code, unused_imports)]
 mod vault;
 
 mod webhook;

@@ -18,8 +18,8 @@ use crate::sessions::routes::GatewayAddress;
 use crate::sessions::{self, Sessions};
 use crate::stops::{self, Stops};
 use crate::undo::{self, Undos};
-use crate::webhook::{self, Webhooks};
 use crate::vault::{self, Vault};
+use crate::webhook::{self, Webhooks};
 use crate::{http, onboarding, orgs, settings, upkeep};
 
 pub struct Listeners {

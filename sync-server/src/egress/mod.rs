@@ -2,30 +2,37 @@
 //!
 //! A name is resolved once, every address is checked, and only those are dialled.
 
+mod events;
+mod failure;
 mod network;
 mod policy;
+mod reply;
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::{Request, StatusCode};
+use reqwest::header::{ACCEPT_ENCODING, HeaderValue, LOCATION};
+use reqwest::{Request, Response};
+use tokio::time::{Instant, timeout, timeout_at};
 use url::{Host, Url};
 
+pub use self::events::{Event, Events};
+pub use self::failure::Failure;
 use self::network::{Network, System};
 pub use self::policy::Endpoint;
 use self::policy::Reach;
+pub use self::reply::{Arriving, Reply};
 
-/// For the whole exchange, from the name to the end of the reply.
-const PATIENCE: Duration = Duration::from_secs(10);
-const MOST_REPLY_BYTES: usize = 1 << 20;
+/// To find a name's addresses, and again to connect to one.
+const DIALLING: Duration = Duration::from_secs(5);
+const MOST_REDIRECTS: usize = 3;
 
 #[derive(clap::Args)]
 pub struct EgressArgs {
-    /// Let the server call this private or plain-HTTP address, as for a webhook
+    /// Let the server call this private or plain-HTTP address, for a webhook or a connector
     #[arg(
         long = "allow-egress",
         env = "RECANT_ALLOW_EGRESS",
@@ -38,49 +45,74 @@ pub struct EgressArgs {
 #[derive(Clone, Default)]
 pub struct Egress<N = System> {
     allowed: Arc<[Endpoint]>,
+    /// Whoever configures this server also runs it.
+    is_personal: bool,
     network: N,
 }
 
-pub struct Reply {
-    pub status: StatusCode,
-    pub body: Vec<u8>,
+/// What one exchange may do.
+#[derive(Clone, Copy, Debug)]
+pub struct Terms {
+    /// Its definition asks for private addresses, which only a personal server grants by itself.
+    pub private: bool,
+    /// Within the origin. A redirect that is not followed is given back like any other reply.
+    pub follows_redirects: bool,
+    /// Of a whole reply, or of each event of a stream.
+    pub most_bytes: usize,
+    /// From the name to the end of the reply.
+    pub patience: Duration,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Failure {
-    NotHttp,
-    HasLogin,
-    Forbidden(Endpoint),
-    /// It is private or unencrypted, and the operator has not named it.
-    NotAllowed(Endpoint),
-    Unresolved(Endpoint),
-    TimedOut,
-    TooLong,
-    Broken(String),
+impl Default for Terms {
+    fn default() -> Self {
+        Self {
+            private: false,
+            follows_redirects: false,
+            most_bytes: 1 << 20,
+            patience: Duration::from_secs(10),
+        }
+    }
 }
 
 impl From<EgressArgs> for Egress {
     fn from(arguments: EgressArgs) -> Self {
-        Self { allowed: arguments.allowed.into(), network: System::default() }
+        Self { allowed: arguments.allowed.into(), ..Self::default() }
     }
 }
 
 impl<N: Network> Egress<N> {
-    /// A redirect is not followed, but given back like any other reply.
-    pub async fn send(&self, request: Request) -> Result<Reply, Failure> {
-        patiently(async {
-            let addresses = self.addresses(request.url()).await?;
-            self.network.send(request, addresses).await
-        })
-        .await
+    pub fn personal(self) -> Self {
+        Self { is_personal: true, ..self }
+    }
+
+    pub async fn send(&self, request: Request, terms: Terms) -> Result<Reply, Failure> {
+        self.open(request, terms).await?.whole().await
+    }
+
+    /// Returns with the reply's head, for a body that may be a stream of events.
+    pub async fn open(&self, mut request: Request, terms: Terms) -> Result<Arriving, Failure> {
+        let deadline = Instant::now() + terms.patience;
+        // Nothing is ever inflated, so a reply cannot be larger than what came over the wire.
+        request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        for _ in 0..=MOST_REDIRECTS {
+            let addresses = self.addresses(request.url(), terms).await?;
+            let again = request.try_clone().filter(|_| terms.follows_redirects);
+            let response = timeout_at(deadline, self.network.send(request, addresses)).await;
+            let response = response.map_err(|_| Failure::TimedOut(terms.patience))??;
+            match again.and_then(|again| redirected(again, &response)) {
+                Some(next) => request = next?,
+                None => return Arriving::new(response, terms, deadline),
+            }
+        }
+        Err(Failure::EndlessRedirects)
     }
 
     /// Whether `url` could be called now. Nothing is sent to it.
-    pub async fn check(&self, url: &Url) -> Result<(), Failure> {
-        patiently(self.addresses(url)).await.map(drop)
+    pub async fn check(&self, url: &Url, terms: Terms) -> Result<(), Failure> {
+        self.addresses(url, terms).await.map(drop)
     }
 
-    async fn addresses(&self, url: &Url) -> Result<Vec<SocketAddr>, Failure> {
+    async fn addresses(&self, url: &Url, terms: Terms) -> Result<Vec<SocketAddr>, Failure> {
         let endpoint =
             Endpoint::of(url).filter(|_| matches!(url.scheme(), "http" | "https")).ok_or(Failure::NotHttp)?;
         if !url.username().is_empty() || url.password().is_some() {
@@ -90,48 +122,36 @@ impl<N: Network> Egress<N> {
         let addresses = match &endpoint.host {
             Host::Ipv4(address) => vec![(*address, endpoint.port).into()],
             Host::Ipv6(address) => vec![(*address, endpoint.port).into()],
-            Host::Domain(name) => self.network.resolve(name, endpoint.port).await.unwrap_or_default(),
+            Host::Domain(name) => {
+                let found = timeout(DIALLING.min(terms.patience), self.network.resolve(name, endpoint.port));
+                found.await.ok().and_then(Result::ok).unwrap_or_default()
+            }
         };
-        match addresses.iter().map(|address: &SocketAddr| Reach::of(address.ip())).max() {
+        let reaches: Vec<_> = addresses.iter().map(|address: &SocketAddr| Reach::of(address.ip())).collect();
+        let is_safe_from_listeners = url.scheme() == "https" || !reaches.contains(&Reach::Public);
+        match reaches.iter().max() {
             None => Err(Failure::Unresolved(endpoint)),
             Some(Reach::Never) => Err(Failure::Forbidden(endpoint)),
-            Some(Reach::Public) if url.scheme() == "https" => Ok(addresses),
             Some(_) if self.allowed.contains(&endpoint) => Ok(addresses),
-            Some(_) => Err(Failure::NotAllowed(endpoint)),
-        }
-    }
-}
-
-async fn patiently<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    tokio::time::timeout(PATIENCE, work).await.unwrap_or(Err(Failure::TimedOut))
-}
-
-impl Failure {
-    pub fn hint(&self) -> String {
-        match self {
-            Self::NotAllowed(endpoint) => {
-                format!(
-                    "Whoever runs the server can allow it, by starting it with RECANT_ALLOW_EGRESS={endpoint}"
-                )
+            Some(_) if !is_safe_from_listeners => Err(Failure::Unencrypted(endpoint)),
+            Some(Reach::Private) if !(terms.private && self.is_personal) => {
+                Err(Failure::NotAllowed(endpoint))
             }
-            _ => "Check the address. It looks like https://hooks.example.com/recant.".to_owned(),
+            Some(_) => Ok(addresses),
         }
     }
 }
 
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NotHttp => write!(f, "it is not an http or https URL"),
-            Self::HasLogin => write!(f, "it holds a user name or a password"),
-            Self::Forbidden(endpoint) => {
-                write!(f, "{endpoint} is a link-local, metadata or reserved address")
-            }
-            Self::NotAllowed(endpoint) => write!(f, "{endpoint} is a private address, or is not https"),
-            Self::Unresolved(endpoint) => write!(f, "{} has no address", endpoint.host),
-            Self::TimedOut => write!(f, "there was no answer within {} seconds", PATIENCE.as_secs()),
-            Self::TooLong => write!(f, "the answer was longer than {MOST_REPLY_BYTES} bytes"),
-            Self::Broken(cause) => f.write_str(cause),
-        }
+/// `request`, sent on to where `response` points. Only 307 and 308 say that a write was not done.
+fn redirected(mut request: Request, response: &Response) -> Option<Result<Request, Failure>> {
+    let status = response.status().as_u16();
+    if !(matches!(status, 307 | 308) || (matches!(status, 301..=303) && request.method().is_safe())) {
+        return None;
     }
+    let target = request.url().join(response.headers().get(LOCATION)?.to_str().ok()?).ok();
+    let Some(target) = target.filter(|target| target.origin() == request.url().origin()) else {
+        return Some(Err(Failure::SentElsewhere));
+    };
+    *request.url_mut() = target;
+    Some(Ok(request))
 }

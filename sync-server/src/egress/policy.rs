@@ -10,7 +10,7 @@ use url::{Host, Url};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reach {
     Public,
-    /// Only when the operator has named it.
+    /// Only with a setting that says so.
     Private,
     Never,
 }
@@ -64,12 +64,14 @@ impl Reach {
     }
 }
 
-/// The IPv4 address that a mapped, compatible, NAT64 or 6to4 address leads to.
+/// The IPv4 address that a mapped, translated, compatible, NAT64 or 6to4 address leads to.
 fn embedded(address: Ipv6Addr) -> Option<Ipv4Addr> {
     let joined = |high: u16, low: u16| Ipv4Addr::from_bits(u32::from(high) << 16 | u32::from(low));
     match address.segments() {
         _ if address.is_loopback() => None,
-        [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => Some(joined(high, low)),
+        [0x64, 0xff9b, 0, 0, 0, 0, high, low]
+        | [0, 0, 0, 0, 0xffff, 0, high, low]
+        | [0x2002, high, low, ..] => Some(joined(high, low)),
         _ => address.to_ipv4(),
     }
 }

@@ -9,6 +9,7 @@ use recant_shared::id::OrgId;
 use tokio::task::JoinSet;
 
 use super::{Message, Target, Webhooks};
+use crate::egress::Terms;
 use crate::error::Result;
 use crate::store::TextColumns;
 
@@ -82,7 +83,7 @@ impl Webhooks {
 
     pub(super) async fn attempt(&self, org: OrgId, target: &Target, message: &Message) -> Result<Attempt> {
         let at = Timestamp::now();
-        let failure = match self.egress.send(target.request(message, at)?).await {
+        let failure = match self.egress.send(target.request(message, at)?, Terms::default()).await {
             Ok(reply) if reply.status.is_success() => None,
             Ok(reply) => Some(format!("it answered {}", reply.status)),
             Err(failure) => Some(failure.to_string()),

@@ -10,7 +10,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::{Message, Target, Webhooks};
-use crate::egress::Failure;
+use crate::egress::{Failure, Terms};
 use crate::error::{Error, Result};
 use crate::http::{Allowed, Body, can};
 use crate::store::TextColumns;
@@ -59,7 +59,7 @@ async fn set_webhook(
             .hint(failure.hint())
     };
     let url: Url = new.url.parse().map_err(|_| unusable(Failure::NotHttp))?;
-    webhooks.egress.check(&url).await.map_err(unusable)?;
+    webhooks.egress.check(&url, Terms::default()).await.map_err(unusable)?;
     let (target, ledger) = (Target::new(url), &webhooks.ledger);
     let (origin, sealed) = (target.origin()?, ledger.store.key.seal_json(&target)?);
     let mut client = ledger.store.client().await?;
