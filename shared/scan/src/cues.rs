@@ -125,14 +125,21 @@ impl Grammar {
         Some(classes)
     }
 
-    /// Each match in a sentence, with the words that it covers.
-    pub fn matches(&self, hits: &[Hit], mut found: impl FnMut(&Pattern, Range<usize>)) {
+    /// Each match of the wanted patterns in a sentence, with the words that it covers.
+    pub fn matches(
+        &self,
+        hits: &[Hit],
+        wanted: fn(&Pattern) -> bool,
+        mut found: impl FnMut(&Pattern, Range<usize>),
+    ) {
         let mut present = vec![false; self.lexicon.class_count()];
         hits.iter().for_each(|hit| present[hit.class] = true);
         let is_possible = |part: &Part| {
             part.elements.iter().all(|element| element.classes.iter().any(|&class| present[class]))
         };
-        for pattern in self.patterns.iter().filter(|pattern| pattern.parts.iter().all(is_possible)) {
+        for pattern in
+            self.patterns.iter().filter(|pattern| wanted(pattern) && pattern.parts.iter().all(is_possible))
+        {
             if pattern.unless.iter().any(|&class| present[class]) {
                 continue;
             }

@@ -41,7 +41,10 @@ struct Mark {
 
 pub fn findings(fields: &Fields, genre: Genre) -> Vec<Finding> {
     let decoded: Vec<_> = fields.strings.iter().map(|field| Decoded::of(field.text)).collect();
-    let marks = marks(fields, &decoded, genre);
+    // Nearly all content addresses no model, which a few of the patterns can tell.
+    let is_plain = matches!(genre, Genre::Content)
+        && marks(fields, &decoded, genre, |pattern| pattern.addresses_model).is_empty();
+    let marks = if is_plain { Vec::new() } else { marks(fields, &decoded, genre, |_| true) };
     let asked = marks.iter().filter_map(|mark| {
         let reason = GRAMMAR.cues[mark.cue]
             .reason
@@ -79,7 +82,7 @@ fn hidden(text: &str, decoded: &Decoded, genre: Genre) -> Vec<(Reason, Range<usi
     spans.into_iter().filter_map(|(reason, span)| Some((reason, span?))).collect()
 }
 
-fn marks(fields: &Fields, decoded: &[Decoded], genre: Genre) -> Vec<Mark> {
+fn marks(fields: &Fields, decoded: &[Decoded], genre: Genre, wanted: fn(&Pattern) -> bool) -> Vec<Mark> {
     let topic = match genre {
         Genre::Definition { name } => Some(Topic::of(name, fields, decoded)),
         Genre::Content => None,
@@ -89,7 +92,7 @@ fn marks(fields: &Fields, decoded: &[Decoded], genre: Genre) -> Vec<Mark> {
     read_fields(fields, decoded, |sentence| {
         sentence.shapes = topic.as_ref().map_or(&[], |topic| topic.distance(sentence, position == 0));
         let hits = GRAMMAR.lexicon.hits(sentence);
-        GRAMMAR.matches(&hits, |pattern, words| {
+        GRAMMAR.matches(&hits, wanted, |pattern, words| {
             let Pattern { cue, points, addresses_model, .. } = *pattern;
             if !GRAMMAR.cues[cue].own.is_some_and(is_own) {
                 let (field, span) = surroundings(sentence, &words);
