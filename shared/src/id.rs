@@ -60,7 +60,8 @@ hex_ids! {
     OrgId(8);
     /// A member of one organisation.
     PersonId(8);
-    /// A key to the API, or a sign-in. Not the secret.
+    InvitationId(8);
+    /// A key to the API, a sign-in or an SSH key. Not the secret.
     KeyId(8);
     /// A watched database. Adding the same database again gives it a new id.
     DatabaseId(8);

@@ -15,6 +15,10 @@ pub enum Code {
     Unauthenticated,
     /// The caller is known, and may not do this.
     Forbidden,
+    /// The request may be sent again, signed with an SSH key.
+    NeedsConfirmation,
+    /// The undo runs when another person asks for it too.
+    NeedsSecondPerson,
     /// A person has stopped the agent.
     Stopped,
     NotFound,
@@ -54,7 +58,12 @@ impl Code {
     pub fn is_refusal(self) -> bool {
         matches!(
             self,
-            Self::Conflict | Self::StalePlan | Self::Incomplete | Self::Expired | Self::NothingToUndo
+            Self::Conflict
+                | Self::StalePlan
+                | Self::Incomplete
+                | Self::Expired
+                | Self::NothingToUndo
+                | Self::NeedsSecondPerson
         )
     }
 

@@ -14,10 +14,10 @@ use tokio::net::TcpListener;
 
 use crate::egress::Egress;
 use crate::ledger::Ledger;
-use crate::orgs;
 use crate::root_key::{RootKey, write_private};
 use crate::serve::{Listeners, listen, serve};
 use crate::store::Store;
+use crate::{orgs, teams};
 
 const FORMAT: u16 = 1;
 const STORE_DATABASE: &str = "recant";
@@ -77,7 +77,14 @@ async fn serve_on(cluster: &Cluster, folder: &Path, egress: Egress) -> anyhow::R
         pid: std::process::id(),
         url: format!("http://{}", api.local_addr()?),
     };
-    let listeners = Listeners { api, gateway, gateway_host: None, certificate: Certificate::self_signed()? };
+    let listeners = Listeners {
+        api,
+        api_certificate: None,
+        api_hosts: vec![],
+        gateway,
+        gateway_host: None,
+        certificate: Certificate::self_signed()?,
+    };
     serve(ledger, listeners, egress, || {
         write_private(&folder.join("ready.json"), &serde_json::to_string(&ready)?)
     })
@@ -99,9 +106,9 @@ async fn open_store(cluster: &Cluster, folder: &Path) -> anyhow::Result<Ledger> 
     let ledger = Ledger::new(Store::open(&cluster.url(STORE_DATABASE).parse::<ConnInfo>()?, key).await?);
     if orgs::all(&ledger).await?.is_empty() {
         // The file comes first: an organisation whose secret was lost could never be entered.
-        let secret = orgs::new_secret();
+        let secret = teams::new_secret();
         write_private(&folder.join("owner.key"), &secret)?;
-        orgs::create(&ledger, "local", &secret).await?;
+        teams::found(&ledger, "local", "owner", &secret, &[]).await?;
     }
     Ok(ledger)
 }

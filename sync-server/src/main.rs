@@ -13,6 +13,7 @@ mod store;
 
 mod gate;
 mod http;
+mod tls;
 
 mod ledger;
 mod watched;
@@ -38,6 +39,7 @@ mod capture;
 mod sessions;
 
 mod onboarding;
+mod teams;
 mod undo;
 
 mod upkeep;
@@ -76,6 +78,21 @@ enum Command {
         /// The organisation's name
         #[arg(long, default_value = "team")]
         org: String,
+        /// The name that the log records for its owner
+        #[arg(long, default_value = "owner", value_name = "NAME")]
+        owner: String,
+    },
+    /// Print the fingerprint of the API's self-signed certificate
+    Fingerprint(StoreArgs),
+    /// Print a one-time code that signs in a person who is locked out
+    Code {
+        #[command(flatten)]
+        store: StoreArgs,
+        /// The person's name
+        person: String,
+        /// The organisation's name or id; needed only if there are several
+        #[arg(long)]
+        org: Option<String>,
     },
     /// Serve the API and the gateway
     Serve(ServeArgs),
@@ -106,9 +123,14 @@ struct StoreArgs {
 struct ServeArgs {
     #[command(flatten)]
     store: StoreArgs,
-    /// Where the API listens. It is plain HTTP: put TLS in front before leaving loopback
+    /// Where the API listens
     #[arg(long, default_value = "127.0.0.1:7431", value_name = "ADDRESS")]
     listen: SocketAddr,
+    /// A name by which people reach the API, for signing in by SSH key [default: the gateway's]
+    #[arg(long, value_name = "HOST")]
+    api_host: Vec<String>,
+    #[command(flatten)]
+    tls: tls::TlsArgs,
     /// Where the Postgres gateway listens
     #[arg(long, default_value = "127.0.0.1:7432", value_name = "ADDRESS")]
     gateway_listen: SocketAddr,
@@ -146,7 +168,7 @@ fn main() -> ExitCode {
 
 async fn run(command: Command) -> anyhow::Result<()> {
     match command {
-        Command::Init { store, org } => {
+        Command::Init { store, org, owner } => {
             let ledger = Ledger::new(
                 Store::open(&store.url.parse()?, RootKey::read_or_create(&store.key_file)?).await?,
             );
@@ -154,9 +176,18 @@ async fn run(command: Command) -> anyhow::Result<()> {
                 orgs::all(&ledger).await?.is_empty(),
                 "this store is set up already; run `recant-server serve`"
             );
-            let secret = orgs::new_secret();
-            orgs::create(&ledger, &org, &secret).await?;
+            let secret = teams::new_secret();
+            teams::found(&ledger, &org, &owner, &secret, &[]).await?;
             println!("{secret}");
+            Ok(())
+        }
+        Command::Fingerprint(store) => {
+            let certificate = tls::self_signed(&store.open().await?.store).await?;
+            println!("{}", certificate.fingerprint().context("the stored certificate is empty")?);
+            Ok(())
+        }
+        Command::Code { store, person, org } => {
+            println!("{}", teams::operator_code(&store.open().await?, org.as_deref(), &person).await?);
             Ok(())
         }
         Command::Serve(arguments) => serve_team(arguments).await,
@@ -165,26 +196,34 @@ async fn run(command: Command) -> anyhow::Result<()> {
     }
 }
 
+impl StoreArgs {
+    async fn open(&self) -> anyhow::Result<Ledger> {
+        let ledger = Ledger::new(Store::open(&self.url.parse()?, RootKey::read(&self.key_file)?).await?);
+        let first =
+            orgs::all(&ledger).await?.pop().context("this store is empty; run `recant-server init` first")?;
+        // Shows a wrong root key now, not at the first request.
+        ledger.public_key(first).await?;
+        Ok(ledger)
+    }
+}
+
 async fn serve_team(arguments: ServeArgs) -> anyhow::Result<()> {
-    let ledger = Ledger::new(
-        Store::open(&arguments.store.url.parse()?, RootKey::read(&arguments.store.key_file)?).await?,
-    );
-    let first =
-        orgs::all(&ledger).await?.pop().context("this store is empty; run `recant-server init` first")?;
-    // Shows a wrong root key now, not at the first request.
-    ledger.public_key(first).await?;
-    let read =
-        |path: PathBuf| std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()));
+    let ledger = arguments.store.open().await?;
     let certificate = match arguments.gateway_cert.zip(arguments.gateway_key) {
-        Some((chain, key)) => Certificate::from_pem(&read(chain)?, &read(key)?)?,
+        Some((chain, key)) => tls::read(&chain, &key)?,
         None => Certificate::self_signed()?,
     };
-    let (api, gateway) = (listen(arguments.listen).await?, listen(arguments.gateway_listen).await?);
-    serve(
-        ledger,
-        Listeners { api, gateway, gateway_host: arguments.gateway_host, certificate },
-        arguments.egress.into(),
-        || Ok(()),
-    )
-    .await
+    let mut api_hosts = arguments.api_host;
+    if api_hosts.is_empty() {
+        api_hosts.extend(arguments.gateway_host.clone());
+    }
+    let listeners = Listeners {
+        api_certificate: arguments.tls.certificate(&ledger.store, arguments.listen).await?,
+        api: listen(arguments.listen).await?,
+        api_hosts,
+        gateway: listen(arguments.gateway_listen).await?,
+        gateway_host: arguments.gateway_host,
+        certificate,
+    };
+    serve(ledger, listeners, arguments.egress.into(), || Ok(())).await
 }

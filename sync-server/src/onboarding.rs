@@ -127,13 +127,14 @@ async fn add_database(
     to_completion(async move { Ok(Json(onboarding.add(&caller, &new).await?.describe())) }).await
 }
 
-/// The organisation's databases.
+/// The organisation's databases. A bound key sees only its own.
 #[utoipa::path(get, path = "/v1/databases", responses((status = OK, body = Vec<api::Database>)))]
 async fn list_databases(
     State(onboarding): State<Onboarding>,
-    caller: Allowed<can::View>,
+    caller: Allowed<can::Identify>,
 ) -> Result<Json<Vec<api::Database>>> {
-    let databases = Database::list(&onboarding.sessions.ledger.store, caller.org).await?;
+    let mut databases = Database::list(&onboarding.sessions.ledger.store, caller.org).await?;
+    databases.retain(|database| caller.standing.reaches(database.id));
     Ok(Json(databases.iter().map(Database::describe).collect()))
 }
 

@@ -17,6 +17,7 @@ use crate::rules::{self, Book};
 use crate::sessions::routes::GatewayAddress;
 use crate::sessions::{self, Sessions};
 use crate::stops::{self, Stops};
+use crate::teams::{self, ServerNames};
 use crate::undo::{self, Undos};
 use crate::vault::{self, Vault};
 use crate::webhook::{self, Webhooks};
@@ -24,6 +25,10 @@ use crate::{http, onboarding, orgs, settings, upkeep};
 
 pub struct Listeners {
     pub api: TcpListener,
+    /// Without one, the API is plain HTTP.
+    pub api_certificate: Option<Certificate>,
+    /// The names by which people reach the API.
+    pub api_hosts: Vec<String>,
     pub gateway: TcpListener,
     /// The name by which agents reach the gateway, if not by its address.
     pub gateway_host: Option<String>,
@@ -63,6 +68,15 @@ pub async fn serve(
         sessions.resume(&database).await?;
     }
 
+    // A key may have expired while no server ran.
+    sessions.recheck_holders().await?;
+    let names = ServerNames {
+        hosts: listeners.api_hosts,
+        certificate: listeners.api_certificate.as_ref().and_then(Certificate::fingerprint),
+    };
+    let fingerprint = names.certificate.map(tracing::field::display);
+    let tls = listeners.api_certificate.map(|certificate| certificate.acceptor("http/1.1")).transpose()?;
+
     let bound = listeners.gateway.local_addr()?;
     let address = GatewayAddress {
         host: listeners.gateway_host.unwrap_or_else(|| bound.ip().to_string()),
@@ -70,6 +84,7 @@ pub async fn serve(
     };
     let features = [
         orgs::router(ledger.clone()),
+        teams::router(sessions.clone(), names),
         settings::router(ledger.clone()),
         rules::routes::router(book.clone()).layer(Extension(vault.clone())),
         vault::routes::router(vault.clone()),
@@ -83,15 +98,16 @@ pub async fn serve(
         undo::routes::router(undos.clone()),
     ];
     let router = http::router(ledger.store.clone(), features)?;
-    tracing::info!(api = %listeners.api.local_addr()?, gateway = %bound, "serving");
+    tracing::info!(api = %listeners.api.local_addr()?, gateway = %bound, fingerprint, "serving");
     ready()?;
     // Nothing needs draining: whatever is cut short here is picked up as after a crash.
     tokio::select! {
-        () = http::serve(listeners.api, router, None) => {}
+        () = http::serve(listeners.api, router, tls) => {}
         () = gateway.serve(listeners.gateway) => {}
         () = upkeep::run(&sessions, &undos) => {}
         () = upkeep::run_for_gate(&ledger, &approvals, &budgets) => {}
         () = webhooks.deliver() => {}
+        () = sessions.follow_holders() => {}
         lost = ledger.store.hold(claim) => return Err(lost),
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}

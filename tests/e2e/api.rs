@@ -78,7 +78,9 @@ fn every_route_is_described_needs_a_key_and_fails_in_one_envelope() {
     let server = Server::start(&postgres, &operator);
     let Description { mut paths } =
         serde_json::from_str(&server.send("GET", "/openapi.json", None, "").1).unwrap();
-    paths.retain(|path, _| !["/v1/health", "/openapi.json"].contains(&path.as_str()));
+    paths.retain(|path, _| {
+        !["/v1/health", "/v1/challenge", "/v1/sign-ins", "/openapi.json"].contains(&path.as_str())
+    });
     assert!(paths.contains_key("/v1/sessions/{id}/undos"), "{:?}", paths.keys());
 
     for (path, methods) in &paths {

@@ -20,6 +20,7 @@ mod shop;
 mod signing;
 mod stories;
 mod sync;
+mod teams;
 mod terminal;
 mod undo;
 mod watched;

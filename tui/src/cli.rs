@@ -11,9 +11,9 @@ use crate::console::Console;
 use crate::context::Context;
 use crate::home::Home;
 use crate::mcp;
-use crate::sync;
 use crate::{databases, local, watch};
 use crate::{sessions, settings, undo};
+use crate::{sync, team};
 
 /// See what an agent really changed in Postgres, and take back exactly that.
 ///
@@ -52,13 +52,10 @@ enum Command {
     /// Run an agent with its database variables pointing at the gateway, and record what it changes
     #[command(override_usage = "recant watch [OPTIONS] -- <CMD>...")]
     Watch(watch::WatchArgs),
-    /// Join a team's server; the key is read from RECANT_KEY or stdin
-    Login(sync::LoginArgs),
+    #[command(flatten)]
+    Team(team::Command),
     /// Send queued decisions, then pull and verify the log and fetch the agents' rows
     Sync(sync::SyncArgs),
-    /// Make keys to the server
-    #[command(subcommand)]
-    Key(sync::KeyCommand),
     /// List, rotate and revoke the keys that sign the log
     #[command(subcommand)]
     SigningKey(sync::SigningKeyCommand),
@@ -112,7 +109,7 @@ enum SessionCommand {
 
 impl Cli {
     pub fn run(self, console: Console) -> Result<ExitCode, Problem> {
-        let context = Context { home: Home::locate()?, console };
+        let context = Context { home: Home::locate()?.staying_with_its_org(), console };
         let outcome = self.dispatch(&context);
         if !outcome.as_ref().is_err_and(|problem| problem.code == Code::VerificationFailed) {
             context.repeat_alarm();
@@ -133,10 +130,9 @@ impl Cli {
             Command::Session(SessionCommand::Start(args)) => watch::start(context, &args)?,
             Command::Session(SessionCommand::Stop(args)) => watch::stop(context, &args)?,
             Command::Session(SessionCommand::Cut(args)) => watch::cut(context, &args)?,
-            Command::Login(args) => sync::login(context, &args)?,
             Command::SigningKey(command) => command.run(context)?,
+            Command::Team(command) => command.run(context)?,
             Command::Sync(args) => sync::sync(context, &args)?,
-            Command::Key(command) => sync::key(context, command)?,
             Command::Session(SessionCommand::Review(command)) => sessions::cli::run(context, command)?,
             Command::Open { session } => {
                 let id = context.refreshed()?.find_session(&session)?;

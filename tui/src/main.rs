@@ -15,12 +15,16 @@ mod rules;
 mod screens;
 mod sessions;
 mod settings;
+mod sign_ins;
+mod ssh;
 mod store;
 mod sync;
+mod team;
 mod ui;
 mod undo;
 mod vault;
 mod watch;
+mod watched_tree;
 
 use std::process::ExitCode;
 

@@ -1,4 +1,4 @@
-//! The bodies of the HTTP API. Every route but `/v1/health` and `/openapi.json` needs
+//! The bodies of the HTTP API. Every route but those for health and for signing in needs
 //! `Authorization: Bearer SECRET`.
 
 mod approvals;
@@ -7,6 +7,7 @@ mod rules;
 mod sessions;
 mod settings;
 mod signing;
+mod teams;
 mod undo;
 mod vault;
 
@@ -17,11 +18,12 @@ use serde::{Deserialize, Serialize};
 pub use sessions::*;
 pub use settings::*;
 pub use signing::*;
+pub use teams::*;
 pub use undo::*;
 use utoipa::ToSchema;
 pub use vault::*;
 
-use crate::id::{DecisionId, KeyId, OrgId, PublicKey};
+use crate::id::{DecisionId, OrgId, PublicKey};
 use crate::problem::{Code, Problem};
 use crate::session::Decision;
 
@@ -66,21 +68,6 @@ pub struct Identity {
     pub log_key: PublicKey,
     /// The caller's name, as the log will record it.
     pub name: String,
-}
-
-/// For `POST /v1/keys`.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct NewKey {
-    pub name: String,
-    pub scope: String,
-}
-
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
-pub struct CreatedKey {
-    pub id: KeyId,
-    /// Shown once; the server keeps only its hash.
-    pub secret: String,
 }
 
 /// For `POST /v1/decisions`, which answers with one [`Receipt`] for each, in order.

@@ -7,9 +7,10 @@ use super::Handover;
 use crate::api::{Settings, VaultChange};
 use crate::gate::{ApprovalStep, BudgetStep, Measured, RulesChange, Ruling, Stop};
 use crate::id::{
-    ApprovalId, BudgetId, DatabaseId, Digest, KeyId, Lsn, OrgId, PassId, PublicKey, SessionId, Xid,
+    ApprovalId, BudgetId, DatabaseId, Digest, Lsn, OrgId, PassId, PersonId, PublicKey, SessionId, Xid,
 };
 use crate::session::{Action, AppliedUndo, Call, Caveat, Decision, Gap, Notifier, Transaction};
+use crate::team::TeamChange;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -19,10 +20,8 @@ pub enum Event {
         name: String,
         key: PublicKey,
     },
-    KeyCreated {
-        key: KeyId,
-        name: String,
-        scope: String,
+    TeamChanged {
+        change: TeamChange,
         by: String,
     },
     SigningKeyRotated {
@@ -119,6 +118,13 @@ pub enum Event {
         by: String,
         conflicts_with: Option<u64>,
     },
+    /// One of the two people whom an undo takes has asked for this plan.
+    UndoConsented {
+        session: SessionId,
+        plan: Digest,
+        person: PersonId,
+        by: String,
+    },
     UndoApplied(AppliedUndo),
     Approval {
         id: ApprovalId,
@@ -179,13 +185,14 @@ impl Event {
             | Self::SchemaSaved { session, .. }
             | Self::SessionSealed { session, .. }
             | Self::SessionExpired { session }
+            | Self::UndoConsented { session, .. }
             | Self::Decided { decision: Decision { session, .. }, .. }
             | Self::UndoApplied(AppliedUndo { session, .. }) => std::slice::from_ref(session),
             Self::Transaction(transaction) => &transaction.sessions,
             Self::LogStarted { .. }
             | Self::SigningKeyRotated { .. }
             | Self::SigningKeyRevoked { .. }
-            | Self::KeyCreated { .. }
+            | Self::TeamChanged { .. }
             | Self::SettingsChanged { .. }
             | Self::RulesChanged { .. }
             | Self::VaultChanged { .. }
@@ -219,7 +226,8 @@ impl Event {
         match self {
             Self::LogStarted { name, .. } => vec![name],
             Self::SigningKeyRotated { by, .. } | Self::SigningKeyRevoked { by, .. } => vec![by],
-            Self::KeyCreated { name, by, .. } | Self::DatabaseAdded { name, by, .. } => vec![name, by],
+            Self::TeamChanged { change, by } => change.name().into_iter().chain([by]).collect(),
+            Self::DatabaseAdded { name, by, .. } => vec![name, by],
             Self::DatabaseRemoved { by, .. } | Self::SettingsChanged { by, .. } => vec![by],
             Self::RulesChanged { change, text } => text.iter_mut().chain([&mut change.by]).collect(),
             Self::VaultChanged { change, by } => change.names().into_iter().chain([by]).collect(),
@@ -253,7 +261,7 @@ impl Event {
             Self::Decided { decision: Decision { action: Action::Note { text }, .. }, by, .. } => {
                 vec![by, text]
             }
-            Self::Decided { by, .. } => vec![by],
+            Self::Decided { by, .. } | Self::UndoConsented { by, .. } => vec![by],
             Self::UndoApplied(undo) => {
                 undo.choices.iter_mut().map(|choice| &mut choice.by).chain([&mut undo.by]).collect()
             }

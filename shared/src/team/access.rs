@@ -34,22 +34,14 @@ pub enum Scope {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Standing {
-    Person {
-        role: Role,
-    },
-    /// It has an admin's role, or its maker's if that is now lower.
-    AdminKey {
-        role: Role,
-    },
-    AgentKey {
-        scope: Scope,
-        database: Option<DatabaseId>,
-    },
+    Person { role: Role },
+    AdminKey,
+    AgentKey { scope: Scope, database: Option<DatabaseId> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Permission {
-    /// Ask who one is, and sign out.
+    /// Ask who one is, and about the databases and sessions that one reaches.
     Identify,
     /// Read the log, rows, rules, budgets and the list of people.
     View,
@@ -70,12 +62,16 @@ pub enum Permission {
     ManagePeople,
     ManageKeys,
     RotateSigningKeys,
+    /// Add and remove one's own SSH keys, and sign in on another machine.
+    ManageOwnAccess,
+    /// Change the safeguards, make organisations, and let any member back in.
+    Own,
 }
 
 impl Permission {
     pub fn least_role(self) -> Role {
         match self {
-            Self::Identify | Self::View => Role::Viewer,
+            Self::Identify | Self::View | Self::ManageOwnAccess => Role::Viewer,
             Self::Review | Self::Watch | Self::Approve | Self::Undo | Self::Stop | Self::Resume => {
                 Role::Reviewer
             }
@@ -85,7 +81,7 @@ impl Permission {
             | Self::ManageDatabases
             | Self::ManagePeople
             | Self::ManageKeys => Role::Admin,
-            Self::RotateSigningKeys => Role::Owner,
+            Self::RotateSigningKeys | Self::Own => Role::Owner,
         }
     }
 
@@ -101,24 +97,39 @@ impl Permission {
 impl Standing {
     pub fn role(self) -> Option<Role> {
         match self {
-            Self::Person { role } | Self::AdminKey { role } => Some(role),
+            Self::Person { role } => Some(role),
+            Self::AdminKey => Some(Role::Admin),
             Self::AgentKey { .. } => None,
         }
     }
 
+    pub fn reaches(self, database: DatabaseId) -> bool {
+        !matches!(self, Self::AgentKey { database: Some(bound), .. } if bound != database)
+    }
+
     pub fn check(self, permission: Permission) -> Result<(), Problem> {
         let needed = permission.least_role();
+        // A key could otherwise make itself a person, and so outlive its revocation.
+        let makes_people = matches!(permission, Permission::ManagePeople | Permission::ManageOwnAccess);
         match self.role() {
+            Some(_) if makes_people && self == Self::AdminKey => {
+                Err(Problem::new(Code::Forbidden, "Only a person can do this, not a key.")
+                    .hint("Sign in as one: recant login URL"))
+            }
             Some(role) if role >= needed => Ok(()),
-            None if matches!(permission, Permission::Identify | Permission::Watch) => Ok(()),
             Some(role) => Err(Problem::new(
                 Code::Forbidden,
                 format!("This needs the role {needed}, and yours is {role}."),
             )
             .hint("Ask someone who has that role: recant people list")),
-            None => Err(Problem::new(Code::Forbidden, "An agent's key reaches only its own sessions.")
-                .hint("Ask a person to do this.")),
+            None if matches!(permission, Permission::Identify | Permission::Watch) => Ok(()),
+            None => Err(Self::beyond_an_agent()),
         }
+    }
+
+    pub fn beyond_an_agent() -> Problem {
+        Problem::new(Code::Forbidden, "An agent's key reaches only its own sessions.")
+            .hint("Ask a person to do this.")
     }
 }
 
@@ -167,4 +178,38 @@ fn exactly<T: Copy + fmt::Display>(text: &str, what: &str, all: &[T]) -> Result<
             format!("That {what} is unknown. The {what}s are: {}.", names.join(", ")),
         )
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scope_matches_exactly_as_a_flag_and_in_a_body() {
+        let read =
+            |text: &str| (text.parse::<Scope>().ok(), serde_json::from_value::<Scope>(text.into()).ok());
+        assert_eq!(read("sql.read@1"), (Some(Scope::SqlRead), Some(Scope::SqlRead)));
+        let near_misses = [
+            "SQL.READ@1",
+            "Admin@1",
+            " sql.read@1",
+            "sql.read@1 ",
+            "sql.read@1\n",
+            "sql.read @1",
+            "sql.read@1 admin@1",
+            "sql.read@1,sql.write@1",
+            "sql.\u{200b}read@1",
+            "\u{feff}admin@1",
+            "\u{430}dmin@1",
+            "sql.read@2",
+            "sql.read@10",
+            "sql.read@01",
+            "sql.read",
+            "sql.*@1",
+            "",
+        ];
+        for text in near_misses {
+            assert_eq!(read(text), (None, None), "{text:?}");
+        }
+    }
 }

@@ -1,5 +1,9 @@
-//! Who belongs to an organisation, and what each may do.
+//! Who belongs to an organisation, what each may do, and how they prove who they are.
 
 mod access;
+mod change;
+mod proof;
 
 pub use access::{Permission, Role, Scope, Standing};
+pub use change::TeamChange;
+pub use proof::{Claim, Confirmation, GuardedRequest, SignInCode, SshProof, Statement};

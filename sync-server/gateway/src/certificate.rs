@@ -1,8 +1,9 @@
-//! What the gateway shows to clients that ask for TLS.
+//! What the gateway, or the API, shows to clients that ask for TLS.
 
 use std::fmt::Display;
 use std::sync::Arc;
 
+use recant_shared::id::Digest;
 use recant_shared::problem::{Code, Problem};
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
@@ -27,7 +28,7 @@ impl Certificate {
         Ok(Self { chain: vec![made.cert.into()], key: made.signing_key.into() })
     }
 
-    /// `chain` starts with the gateway's own certificate.
+    /// `chain` starts with the server's own certificate.
     pub fn from_pem(chain: &[u8], key: &[u8]) -> Result<Self, Problem> {
         let chain = (CertificateDer::pem_slice_iter(without_bom(chain)).collect::<Result<Vec<_>, _>>().ok())
             .filter(|chain| !chain.is_empty())
@@ -39,6 +40,16 @@ impl Certificate {
 
     pub(crate) fn into_tls(self) -> Result<Tls, Problem> {
         let channel_binding = self.chain.first().and_then(|own| recant_connect::channel_binding(own));
+        Ok(Tls { acceptor: self.acceptor("postgresql")?, channel_binding })
+    }
+
+    /// What a client pins: the SHA-256 of the server's own certificate.
+    pub fn fingerprint(&self) -> Option<Digest> {
+        self.chain.first().map(|own| Digest::of(own))
+    }
+
+    /// `protocol` is its name in ALPN.
+    pub fn acceptor(self, protocol: &str) -> Result<TlsAcceptor, Problem> {
         let mut config = ServerConfig::builder_with_provider(Arc::new(recant_connect::crypto_provider()))
             .with_safe_default_protocol_versions()
             .and_then(|builder| builder.with_no_client_auth().with_single_cert(self.chain, self.key))
@@ -46,8 +57,8 @@ impl Certificate {
                 rustls::Error::InconsistentKeys(_) => unusable("the key is not the certificate's"),
                 other => unusable(other),
             })?;
-        config.alpn_protocols = vec![b"postgresql".to_vec()];
-        Ok(Tls { acceptor: Arc::new(config).into(), channel_binding })
+        config.alpn_protocols = vec![protocol.into()];
+        Ok(Arc::new(config).into())
     }
 }
 
@@ -56,7 +67,7 @@ fn without_bom(pem: &[u8]) -> &[u8] {
 }
 
 fn unusable(reason: impl Display) -> Problem {
-    Problem::new(Code::InvalidInput, format!("The gateway's certificate cannot be used: {reason}."))
+    Problem::new(Code::InvalidInput, format!("The certificate cannot be used: {reason}."))
         .hint("Give a PEM certificate chain and its unencrypted PEM key.")
 }
 

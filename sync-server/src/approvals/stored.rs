@@ -95,10 +95,9 @@ pub async fn with_contents(
 
 /// The person behind whoever opened the asker's session.
 pub async fn opener(client: &impl GenericClient, asker: &Asker) -> Result<PersonId> {
-    let select = "
-        SELECT person FROM credential WHERE org = $1 AND name = $2
-        UNION ALL SELECT id FROM person WHERE org = $1 AND name = $2 LIMIT 1";
-    client.query_one(select, &[&asker.org.to_string(), &asker.opened_by]).await?.parsed("person")
+    let select =
+        "SELECT person FROM pass_holder h JOIN credential USING (secret_hash) WHERE h.org = $1 AND pass = $2";
+    client.query_one(select, &[&asker.org.to_string(), &asker.pass.to_string()]).await?.parsed("person")
 }
 
 /// The asker's approvals that are waiting, or else approved and unused, oldest first.

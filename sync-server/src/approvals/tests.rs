@@ -32,7 +32,9 @@ impl Rig {
         let (org, database, pass) = (log.org, DatabaseId::random(), PassId::random());
         let setup = format!(
             "INSERT INTO database (org, id, name, always) VALUES ('{org}', '{database}', 'shop', false);
-             INSERT INTO person (org, id, name, role) VALUES ('{org}', '{ANA}', 'ana', 'owner');"
+             INSERT INTO person (org, id, name, role) VALUES ('{org}', '{ANA}', 'ana', 'owner');
+             INSERT INTO credential (secret_hash, org, id, person) VALUES ('hash', '{org}', 'id', '{ANA}');
+             INSERT INTO pass_holder VALUES ('{org}', '{pass}', 'hash');"
         );
         log.store.batch_execute(&setup).await.unwrap();
         log.commit().await.unwrap();

@@ -1,6 +1,7 @@
 //! Who is calling. A handler gets an organisation's id from [`Allowed`] and from nowhere else, so
 //! it cannot touch any data without saying what permission that takes.
 
+use std::any::type_name;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
@@ -10,8 +11,9 @@ use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use recant_shared::id::{Digest, KeyId, OrgId, PersonId};
 use recant_shared::problem::Code;
-use recant_shared::team::{Permission, Role, Scope, Standing};
+use recant_shared::team::{Permission, Scope, Standing};
 
+use super::confirmation::{self, confirmation_needed};
 use crate::error::{Error, Result};
 use crate::store::{Store, TextColumns};
 
@@ -23,9 +25,12 @@ pub struct Caller {
     /// Who answers for the request: the person signed in, or the one who made the key. Count
     /// votes and tell people apart by this, never by the name.
     pub person: PersonId,
-    #[allow(dead_code)]
     pub credential: KeyId,
+    /// Tells a rotated key's secrets apart.
+    pub secret_hash: String,
     pub standing: Standing,
+    /// The request is signed with one of the person's SSH keys.
+    pub is_confirmed: bool,
 }
 
 /// A caller who has the permission `P`, one of [`can`]. Anyone else gets 401 or 403.
@@ -50,7 +55,7 @@ pub mod can {
 
     permissions! {
         Identify, View, Review, Watch, Approve, Undo, Stop, Resume, ChangeRules, Configure, Administer,
-        ManageDatabases, ManagePeople, ManageKeys, RotateSigningKeys
+        ManageDatabases, ManagePeople, ManageKeys, RotateSigningKeys, ManageOwnAccess, Own
     }
 }
 
@@ -66,9 +71,15 @@ impl<S: Sync, P: Can> FromRequestParts<S> for Allowed<P> {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let caller = Caller::of(parts).await?;
+        let (mut caller, must_confirm) = Caller::of(parts).await?;
         caller.standing.check(P::PERMISSION)?;
         super::guard::well_formed(parts)?;
+        if P::PERMISSION.is_guarded() {
+            caller.is_confirmed = confirmation::check(parts, &caller).await?;
+            if must_confirm && !caller.is_confirmed {
+                return Err(confirmation_needed());
+            }
+        }
         Ok(Self(caller, PhantomData))
     }
 }
@@ -78,34 +89,45 @@ pub fn secret_hash(secret: &str) -> String {
     Digest::of(secret.as_bytes()).to_string()
 }
 
-const FIND: &str =
-    "SELECT c.org, c.id, c.person, coalesce(c.name, p.name) AS name, c.scope, c.database, p.role
-    FROM credential c JOIN person p ON (p.org, p.id) = (c.org, c.person) WHERE c.secret_hash = $1";
+/// The one answer to a credential that is unknown, revoked, expired, mistyped or missing.
+pub fn unauthenticated() -> Error {
+    Error::new(Code::Unauthenticated, "This request needs a valid key.")
+}
+
+pub(super) fn extension<T: Send + Sync + 'static>(parts: &Parts) -> Result<&T> {
+    parts.extensions.get().ok_or_else(|| Error::internal(anyhow!("a route has no {}", type_name::<T>())))
+}
 
 impl Caller {
-    async fn of(parts: &Parts) -> Result<Self> {
-        let refused = || Error::new(Code::Unauthenticated, "This request needs a valid key.");
-        let secret = (parts.headers.get(AUTHORIZATION))
+    /// Also says whether the organisation wants guarded requests confirmed.
+    async fn of(parts: &Parts) -> Result<(Self, bool)> {
+        let secret_hash = (parts.headers.get(AUTHORIZATION))
             .and_then(|header| header.to_str().ok()?.split_once(' '))
-            .and_then(|(scheme, secret)| scheme.eq_ignore_ascii_case("Bearer").then_some(secret))
-            .ok_or_else(refused)?;
-        let store: &Store =
-            parts.extensions.get().ok_or_else(|| Error::internal(anyhow!("a route has no store")))?;
-        let client = store.client().await?;
-        let select = client.prepare_cached(FIND).await?;
-        let row = client.query_opt(&select, &[&secret_hash(secret)]).await?.ok_or_else(refused)?;
-        let role: Role = row.parsed("role")?;
-        let standing = match row.parsed_option("scope")? {
-            None => Standing::Person { role },
-            Some(Scope::Admin) => Standing::AdminKey { role: role.min(Role::Admin) },
-            Some(scope) => Standing::AgentKey { scope, database: row.parsed_option("database")? },
+            .and_then(|(scheme, secret)| scheme.eq_ignore_ascii_case("Bearer").then(|| secret_hash(secret)))
+            .ok_or_else(unauthenticated)?;
+        let client = extension::<Store>(parts)?.client().await?;
+        let select = "SELECT c.*, o.ssh_confirmation FROM live_credential c JOIN org o USING (org) WHERE secret_hash = $1";
+        let row = client.query_opt(&client.prepare_cached(select).await?, &[&secret_hash]).await?;
+        let row = row.ok_or_else(unauthenticated)?;
+        let (standing, name) = match row.parsed_option("scope")? {
+            None => (Standing::Person { role: row.parsed("role")? }, "person_name"),
+            Some(Scope::Admin) => (Standing::AdminKey, "name"),
+            Some(scope) => (Standing::AgentKey { scope, database: row.parsed_option("database")? }, "name"),
         };
-        Ok(Self {
+        let caller = Self {
             org: row.parsed("org")?,
-            name: row.try_get("name")?,
+            name: row.try_get(name)?,
             person: row.parsed("person")?,
             credential: row.parsed("id")?,
+            secret_hash,
             standing,
-        })
+            is_confirmed: false,
+        };
+        Ok((caller, row.try_get("ssh_confirmation")?))
+    }
+
+    /// The organisation and the person, as the store holds them.
+    pub fn person_key(&self) -> [String; 2] {
+        [self.org.to_string(), self.person.to_string()]
     }
 }

@@ -49,7 +49,7 @@ fn status(code: Code) -> StatusCode {
     match code {
         Code::Usage | Code::InvalidInput | Code::BadConnectionString => StatusCode::BAD_REQUEST,
         Code::Unauthenticated => StatusCode::UNAUTHORIZED,
-        Code::Forbidden => StatusCode::FORBIDDEN,
+        Code::Forbidden | Code::NeedsConfirmation => StatusCode::FORBIDDEN,
         Code::NotFound | Code::Expired => StatusCode::NOT_FOUND,
         Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
         Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
@@ -58,6 +58,7 @@ fn status(code: Code) -> StatusCode {
         | Code::Busy
         | Code::Stopped
         | Code::Conflict
+        | Code::NeedsSecondPerson
         | Code::StalePlan
         | Code::Incomplete
         | Code::NothingToUndo => StatusCode::CONFLICT,

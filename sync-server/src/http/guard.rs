@@ -66,7 +66,7 @@ pub async fn guard(State(guard): State<Arc<Guard>>, request: Request, next: Next
         return Err(Error::new(Code::TooLarge, message));
     }
     if let Some(route) = route
-        && let Err(problem) = check_form(route, &parts, &mut body).await
+        && let Err(problem) = check_form(route, &mut parts, &mut body).await
     {
         parts.extensions.insert(Malformed(problem));
     }
@@ -102,7 +102,7 @@ fn head_bytes(parts: &Parts) -> usize {
     target + parts.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum::<usize>()
 }
 
-async fn check_form(route: &Route, parts: &Parts, body: &mut Body) -> Result<(), Problem> {
+async fn check_form(route: &Route, parts: &mut Parts, body: &mut Body) -> Result<(), Problem> {
     if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
         return Err(strict::too_large());
     }
@@ -113,6 +113,7 @@ async fn check_form(route: &Route, parts: &Parts, body: &mut Body) -> Result<(),
     if let Some((name, _)) = parameters.find(|(name, _)| !route.query.iter().any(|known| known == name)) {
         return Err(invalid(format!("This route has no parameter {}.", quoted(&name))));
     }
+    super::confirmation::note_body(parts, body).await?;
     if !route.takes_body && !matches!(strict::read(std::mem::take(body)).await?.trim_ascii(), b"" | b"{}") {
         return Err(invalid("This route takes no body."));
     }

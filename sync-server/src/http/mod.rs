@@ -2,6 +2,8 @@
 
 mod accept;
 mod auth;
+mod challenges;
+mod confirmation;
 mod description;
 mod envelope;
 mod extract;
@@ -11,10 +13,12 @@ mod rates;
 mod strict;
 
 pub use accept::serve;
-pub use auth::{Allowed, Caller, can, secret_hash};
+pub use auth::{Allowed, Caller, can, secret_hash, unauthenticated};
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 use axum::{Extension, Json, Router, middleware};
+pub use challenges::{Challenges, Signer};
+pub use confirmation::confirmation_needed;
 use description::Description;
 pub use extract::{Body, Path, Query, checked_name};
 use guard::Guard;
@@ -42,6 +46,7 @@ pub fn router(store: Store, features: impl IntoIterator<Item = OpenApiRouter>) -
             Error::new(Code::MethodNotAllowed, "This route does not take that method.")
         })
         .layer(middleware::from_fn_with_state(guard, guard::guard))
+        .layer(Extension(Challenges::new()))
         .layer(Extension(store)))
 }
 

@@ -3,6 +3,7 @@
 mod calls;
 mod close;
 mod decisions;
+mod holders;
 mod open;
 mod orphans;
 mod progress;
@@ -19,7 +20,7 @@ use std::sync::Arc;
 pub use calls::append_calls;
 use recant_gateway::Gateway;
 use recant_shared::id::{DatabaseId, Lsn, OrgId, PassId};
-use tokio::sync::{Mutex, watch};
+use tokio::sync::{Mutex, Notify, watch};
 
 use self::calls::Recorder;
 use crate::capture::{Capture, Status};
@@ -36,6 +37,7 @@ pub struct Sessions {
     gateway: Gateway,
     gates: Gates,
     watches: Arc<Mutex<Watches>>,
+    holders_changed: Arc<Notify>,
 }
 
 type Watches = HashMap<(OrgId, DatabaseId), Arc<Watch>>;
@@ -57,7 +59,14 @@ struct Watch {
 
 impl Sessions {
     pub fn new(ledger: Ledger, gateway: Gateway, gates: Gates) -> Self {
-        Self { ledger, snapshots: Snapshots::default(), gateway, gates, watches: Arc::default() }
+        Self {
+            ledger,
+            snapshots: Snapshots::default(),
+            gateway,
+            gates,
+            watches: Arc::default(),
+            holders_changed: Arc::default(),
+        }
     }
 
     async fn watch(&self, org: OrgId, database: DatabaseId) -> Result<Arc<Watch>, Error> {

@@ -30,6 +30,10 @@ impl Sessions {
         self.gates.require_running(pass.org, &pass.agent).await?;
         let session = self.open(&pass).await?;
         self.admit(&watch, &pass).await?;
+        if let Err(error) = self.hand_over(&pass, caller).await {
+            self.close(&pass).await?;
+            return Err(error);
+        }
         *watch.standing_paused.lock().await = false;
         Ok((pass, session))
     }

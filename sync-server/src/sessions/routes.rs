@@ -9,7 +9,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::progress::no_such_session;
-use super::{Sessions, decisions};
+use super::{Sessions, decisions, holders};
 use crate::databases::Database;
 use crate::error::{Error, Result};
 use crate::http::{Allowed, Body, Path, can, checked_name, to_completion};
@@ -42,8 +42,9 @@ async fn open_session(
     caller: Allowed<can::Watch>,
     Body(new): Body<NewSession>,
 ) -> Result<Json<OpenedSession>> {
-    checked_name("agent", &new.agent)?;
     let database = Database::load(&sessions.ledger.store, caller.org, new.database).await?;
+    let new = holders::within_reach(&caller, new)?;
+    checked_name("agent", &new.agent)?;
     let (sender, answer) = tokio::sync::oneshot::channel();
     tokio::spawn(async move {
         let opened = sessions.open_for_agent(&caller, &new).await;
@@ -64,22 +65,23 @@ async fn open_session(
     }))
 }
 
-/// The sessions that are open or sealing.
+/// The sessions that are open or sealing. An agent's key sees only its own.
 #[utoipa::path(get, path = "/v1/sessions", responses((status = OK, body = Vec<SessionProgress>)))]
 async fn unsealed_sessions(
     State(sessions): State<Sessions>,
-    caller: Allowed<can::Watch>,
+    caller: Allowed<can::Identify>,
 ) -> Result<Json<Vec<SessionProgress>>> {
-    sessions.unsealed(caller.org).await.map(Json)
+    sessions.unsealed_for(&caller).await.map(Json)
 }
 
 /// Whether a session is sealed, and if not, what it is waiting for.
 #[utoipa::path(get, path = "/v1/sessions/{id}", params(("id" = SessionId, Path)), responses((status = OK, body = SessionProgress)))]
 async fn session_progress(
     State(sessions): State<Sessions>,
-    caller: Allowed<can::Watch>,
+    caller: Allowed<can::Identify>,
     Path(id): Path<SessionId>,
 ) -> Result<Json<SessionProgress>> {
+    sessions.pass_for(&caller, id).await?;
     sessions.progress(caller.org, id).await.map(Json)
 }
 
@@ -91,7 +93,7 @@ async fn stop_session(
     Path(id): Path<SessionId>,
 ) -> Result<Json<SessionProgress>> {
     to_completion(async move {
-        let pass = sessions.pass_of(caller.org, id).await?;
+        let pass = sessions.pass_for(&caller, id).await?;
         // An undo closes its own session, once its transaction is over.
         if pass.has_agent() {
             sessions.close(&pass).await?;
@@ -100,7 +102,7 @@ async fn stop_session(
                 .pause_standing(&Database::load(&sessions.ledger.store, pass.org, pass.database).await?)
                 .await?;
         }
-        let pass = sessions.pass_of(caller.org, id).await?;
+        let pass = sessions.pass_for(&caller, id).await?;
         sessions.progress_of(&pass).await?.pop().map(Json).ok_or_else(no_such_session)
     })
     .await
@@ -114,7 +116,7 @@ async fn cut_session(
     Path(id): Path<SessionId>,
 ) -> Result<Json<SessionProgress>> {
     to_completion(async move {
-        let cut = sessions.cut(&sessions.pass_of(caller.org, id).await?).await?;
+        let cut = sessions.cut(&sessions.pass_for(&caller, id).await?).await?;
         sessions.progress(caller.org, cut).await.map(Json)
     })
     .await

@@ -9,6 +9,7 @@ mod buckets;
 mod catalog;
 mod changes;
 mod conflicts;
+mod consent;
 mod journal;
 mod lineage;
 mod neighbours;
@@ -62,6 +63,7 @@ pub struct Undos {
 /// One request to undo, while it runs.
 struct Run<'a> {
     undos: &'a Undos,
+    caller: &'a Caller,
     journal: Journal<'a>,
     request: &'a NewUndo,
     pass: Pass,
@@ -118,6 +120,7 @@ impl Undos {
 
         let run = Run {
             undos: self,
+            caller,
             journal,
             request,
             pass: Pass::new(&database, "undo", &caller.name, Some(session)),
@@ -207,6 +210,9 @@ impl Run<'_> {
         let planned = prepared.report(ledger, &scope, database, objection).await?;
         if planned.state == UndoState::Refused {
             return Ok(planned);
+        }
+        if let Some(objection) = consent::objection(ledger, self.caller, session, planned.plan).await? {
+            return Ok(UndoReport { state: UndoState::Refused, refusal: Some(objection), ..planned });
         }
 
         let undo_session = self.undos.sessions.open(&self.pass).await?;

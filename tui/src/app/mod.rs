@@ -2,6 +2,7 @@
 
 mod frame;
 mod live;
+mod loan;
 mod state;
 mod terminal;
 #[cfg(test)]
@@ -9,7 +10,7 @@ mod tests;
 mod worker;
 
 use std::io::{self, IsTerminal};
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use crossterm::event::{Event, KeyCode, KeyEventKind, KeyModifiers, MouseEventKind};
@@ -21,6 +22,7 @@ use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
+use self::loan::Loan;
 use self::state::App;
 use self::terminal::Terminal;
 use self::worker::Worker;
@@ -31,6 +33,7 @@ use crate::ui::keys::{Command, Keymap};
 
 /// How often to look for changes that another process made to the store.
 const TICK: Duration = Duration::from_secs(1);
+const LOOK_FOR_LOANS: Duration = Duration::from_millis(250);
 /// Keys closer together than this were pasted or replayed, not typed.
 const FASTEST_TYPING: Duration = Duration::from_millis(15);
 
@@ -38,6 +41,7 @@ enum Message {
     /// With whether it came long enough after the one before to have been typed.
     Input(Event, bool),
     Signal(i32),
+    Loan(Loan),
     Reply(Box<Reply>),
 }
 
@@ -65,7 +69,7 @@ fn attend(context: &Context, app: &mut App) -> io::Result<Option<i32>> {
     let (sender, messages) = mpsc::channel();
     forward_signals(sender.clone())?;
     let mut terminal = Terminal::enter(context.console.colors(&io::stdout()))?;
-    forward_input(sender.clone());
+    forward_input(sender.clone(), loan::offer());
     let worker = Worker::start(context.home.clone(), sender);
     while !app.has_quit() {
         terminal.draw(app.frame(terminal.size()?, Timestamp::now()))?;
@@ -96,6 +100,7 @@ fn attend(context: &Context, app: &mut App) -> io::Result<Option<i32>> {
                 Message::Signal(SIGTSTP) => terminal.suspend()?,
                 Message::Signal(SIGCONT) => terminal.resume()?,
                 Message::Signal(signal) => return Ok(Some(signal)),
+                Message::Loan(loan) => terminal.lend(|| loan.sit_out())?,
                 Message::Reply(reply) => app.hear(&reply),
             }
         }
@@ -106,17 +111,27 @@ fn attend(context: &Context, app: &mut App) -> io::Result<Option<i32>> {
 fn forward_signals(sender: Sender<Message>) -> io::Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGCONT])?;
     std::thread::spawn(move || {
-        signals.forever().try_for_each(|signal| sender.send(Message::Signal(signal)).ok())
+        // A Ctrl-C at a borrower's prompt is for the borrower.
+        let mut ours = signals.forever().filter(|signal| *signal != SIGINT || !loan::is_out());
+        ours.try_for_each(|signal| sender.send(Message::Signal(signal)).ok())
     });
     Ok(())
 }
 
-fn forward_input(sender: Sender<Message>) {
+fn forward_input(sender: Sender<Message>, loans: Receiver<Loan>) {
     std::thread::spawn(move || {
         let mut previous = Instant::now();
-        while let Ok(event) = crossterm::event::read() {
-            let typed = std::mem::replace(&mut previous, Instant::now()).elapsed() >= FASTEST_TYPING;
-            sender.send(Message::Input(event, typed)).ok()?;
+        while let Ok(has_event) = crossterm::event::poll(LOOK_FOR_LOANS) {
+            if has_event {
+                let Ok(event) = crossterm::event::read() else { break };
+                loan::note_a_key();
+                let typed = std::mem::replace(&mut previous, Instant::now()).elapsed() >= FASTEST_TYPING;
+                sender.send(Message::Input(event, typed)).ok()?;
+            }
+            if let Ok(loan) = loans.try_recv() {
+                sender.send(Message::Loan(loan.clone())).ok()?;
+                loan.sit_out();
+            }
         }
         sender.send(Message::Signal(SIGHUP)).ok()
     });

@@ -94,6 +94,13 @@ impl Terminal {
         self.resume()
     }
 
+    /// The terminal is as the shell left it until `wait` returns.
+    pub fn lend(&mut self, wait: impl FnOnce()) -> io::Result<()> {
+        restore();
+        wait();
+        self.resume()
+    }
+
     pub fn resume(&mut self) -> io::Result<()> {
         // After a stop from outside, the shell has reset the modes while crossterm thinks them raw.
         disable_raw_mode()?;

@@ -43,7 +43,11 @@ fn examine(context: &Context) -> Vec<Check> {
     let local = Server::of(&context.home);
     let reached = context.remote().and_then(|remote| remote.identity().map(|_| remote));
     // Syncing first is what would find a forked log.
-    let store = if reached.is_ok() { context.refreshed() } else { context.store() };
+    let store = if reached.as_ref().is_ok_and(|remote| !remote.is_agent) {
+        context.refreshed()
+    } else {
+        context.store()
+    };
     let mut checks = vec![
         Check::new("Server", Ok(server_findings(context, &local, reached.as_ref().err()))),
         Check::new("Disk space", Ok(disk_findings(&[context.home.path(), &local.store_data()]))),
@@ -53,6 +57,9 @@ fn examine(context: &Context) -> Vec<Check> {
     let unsealed = remote.unsealed_sessions();
     let stalls = unsealed.clone().map(|unsealed| unsealed.iter().filter_map(stall).collect());
     checks.push(Check::new("Open sessions", stalls));
+    if remote.is_agent {
+        return checks;
+    }
     checks.push(Check::new(
         "Retained WAL",
         remote.retained_wal().map(|all| all.iter().map(wal::finding).collect()),

@@ -1,5 +1,6 @@
 //! `recant up` and `recant down`.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use recant_shared::api::{LocalServer, SessionState};
@@ -10,23 +11,25 @@ use super::server::Server;
 use super::status::Status;
 use crate::context::Context;
 use crate::remote::Remote;
-use crate::sync;
 use crate::watch::{Sealer, Signals};
+use crate::{sign_ins, team, watched_tree};
 
 const SEAL_WITHIN: Duration = Duration::from_secs(60);
 
 pub fn up(context: &Context) -> Result<(), Problem> {
+    watched_tree::refuse_inside()?;
     let server = Server::of(&context.home);
     if let Some(other) = context.home.sign_in().ok().flatten().filter(|_| !server.exists()) {
         return Err(Problem::new(
             Code::AlreadyExists,
-            format!("This home follows the server at {}.", other.url),
+            format!("This home follows the server at {}.", other.server.url),
         )
         .hint("For a local server as well, set RECANT_HOME to another folder."));
     }
     context.home.create()?;
     let _turn = server.take_turn()?;
-    let sign_in = |running: &LocalServer| sync::sign_in(&context.home, &running.url, &server.owner_secret()?);
+    let sign_in =
+        |running: &LocalServer| team::sign_in_locally(&context.home, &running.url, &server.owner_secret()?);
     let mut running = server.start()?;
     match sign_in(&running) {
         // The store has died under a server that is still there.
@@ -43,6 +46,7 @@ pub fn up(context: &Context) -> Result<(), Problem> {
 }
 
 pub fn down(context: &Context) -> Result<(), Problem> {
+    watched_tree::refuse_inside()?;
     let server = Server::of(&context.home);
     let mut was_up = false;
     if server.exists() {
@@ -52,7 +56,7 @@ pub fn down(context: &Context) -> Result<(), Problem> {
             // After a crash it is started again, since only it can drop the slots of open sessions.
             match server.running().map_or_else(|| server.start(), Ok) {
                 Ok(running) => {
-                    settle(context, &Remote::new(&running.url, &server.owner_secret()?)?)?;
+                    settle(context, &each_organisation(context, &server, &running)?)?;
                     server.stop(&running)?;
                 }
                 Err(problem) => warn_of_slots(context, &problem),
@@ -64,11 +68,25 @@ pub fn down(context: &Context) -> Result<(), Problem> {
     context.console.print(&serde_json::json!({ "stopped": was_up }), text)
 }
 
+fn each_organisation(
+    context: &Context,
+    server: &Server,
+    running: &LocalServer,
+) -> Result<Vec<Remote>, Problem> {
+    let others =
+        context.home.sign_ins().unwrap_or_default().orgs.into_iter().filter(|sign_in| sign_in.is_local);
+    let secrets: BTreeSet<_> = others.map(|sign_in| sign_in.secret).chain([server.owner_secret()?]).collect();
+    let remote = Remote::at(&sign_ins::Server::plain(&running.url))?;
+    secrets.iter().map(|secret| remote.clone().holding(secret)).collect()
+}
+
 /// Seals what is open and syncs. Only the person can call the shutdown off: a failure here does not.
-fn settle(context: &Context, remote: &Remote) -> Result<(), Problem> {
+fn settle(context: &Context, remotes: &[Remote]) -> Result<(), Problem> {
     let mut signals = Signals::catch()?;
-    if let Err(problem) = seal_all(context, remote, &mut signals) {
-        warn_of_slots(context, &problem);
+    for remote in remotes {
+        if let Err(problem) = seal_all(context, remote, &mut signals) {
+            warn_of_slots(context, &problem);
+        }
     }
     let syncing = context.clone();
     if let Err(problem) = signals.attend(Duration::MAX, Duration::ZERO, move || syncing.refreshed().map(drop))

@@ -85,7 +85,7 @@ impl Server {
                 return Ok(Some(None));
             }
             let Some(server) = self.announcement() else { return Ok(None) };
-            Ok(match Remote::new(&server.url, &self.owner_secret()?)?.health() {
+            Ok(match Remote::at(&crate::sign_ins::Server::plain(&server.url))?.health() {
                 Err(problem) if problem.code == Code::ServerUnreachable => None,
                 _ => Some(Some(server)),
             })

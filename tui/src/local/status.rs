@@ -13,6 +13,7 @@ use serde::Serialize;
 use super::server::{self, Server};
 use crate::context::Context;
 use crate::databases::{describe, wal};
+use crate::remote::Remote;
 
 #[derive(Serialize)]
 pub struct Status {
@@ -39,7 +40,10 @@ pub struct Status {
 impl Status {
     pub fn of(context: &Context) -> Result<Self, Problem> {
         let server = Server::of(&context.home);
-        let (wal, offline_because) = match context.remote().and_then(|remote| remote.retained_wal()) {
+        let ask = |remote: Remote| {
+            if remote.is_agent { remote.identity().map(|_| vec![]) } else { remote.retained_wal() }
+        };
+        let (wal, offline_because) = match context.remote().and_then(ask) {
             Ok(wal) => (wal, None),
             Err(problem) if server.has_crashed() => {
                 (Vec::new(), Some(Problem { message: server::CRASHED.to_owned(), ..problem }))
@@ -49,7 +53,7 @@ impl Status {
         let live = offline_because.is_none().then(|| context.remote()?.live(None)).and_then(Result::ok);
         let local = context.store()?.status()?;
         Ok(Self {
-            server: context.home.sign_in()?.map(|sign_in| sign_in.url),
+            server: context.home.sign_in()?.map(|sign_in| sign_in.server.url),
             online: offline_because.is_none(),
             pid: server.running().map(|server| server.pid),
             pending: local.pending,

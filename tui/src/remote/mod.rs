@@ -1,33 +1,39 @@
 //! The server's HTTP API, one method for each route.
 
 mod approvals;
+mod guarded;
 mod rules;
 mod signing;
+mod teams;
+mod tls;
 mod transport;
 mod vault;
 
 use std::io::Read;
 
 use recant_shared::api::{
-    CreatedKey, Database, Decisions, Health, Identity, Inspection, NewDatabase, NewKey, NewSession, NewUndo,
-    OpenedSession, Receipt, RetainedWal, SessionProgress, Settings, SettingsChange, UndoOptions, UndoReport,
+    Database, Decisions, Health, Identity, Inspection, NewDatabase, NewSession, NewUndo, OpenedSession,
+    Receipt, RetainedWal, SessionProgress, Settings, SettingsChange, UndoOptions, UndoReport,
 };
 use recant_shared::id::{DatabaseId, Digest, SessionId, UndoId};
 use recant_shared::ledger::Page;
-use recant_shared::problem::{Code, Problem};
+use recant_shared::problem::Problem;
 use recant_shared::session::Decision;
 pub use transport::Remote;
 use transport::Wait::{Briefly, Indefinitely};
 
 use crate::home::Home;
+use crate::sign_ins::SignIn;
 
 impl Remote {
     pub fn signed_in(home: &Home) -> Result<Self, Problem> {
-        let sign_in = home.sign_in()?.ok_or_else(|| {
-            Problem::new(Code::ServerUnreachable, "No server is set up yet.")
-                .hint("Start a local one with `recant up`, or join a team's with `recant login URL`.")
-        })?;
-        Self::new(&sign_in.url, &sign_in.secret)
+        Self::of(home, &home.signed_in()?)
+    }
+
+    pub fn of(home: &Home, sign_in: &SignIn) -> Result<Self, Problem> {
+        let mut remote = Self::at(&sign_in.server)?.holding(&sign_in.secret)?;
+        (remote.home, remote.is_agent) = (Some(home.clone()), sign_in.is_agent);
+        Ok(remote)
     }
 
     pub fn health(&self) -> Result<Health, Problem> {
@@ -36,10 +42,6 @@ impl Remote {
 
     pub fn identity(&self) -> Result<Identity, Problem> {
         self.get("/v1/identity", Briefly)?.json()
-    }
-
-    pub fn create_key(&self, key: &NewKey) -> Result<CreatedKey, Problem> {
-        self.post_guarded("/v1/keys", key, Briefly)?.json()
     }
 
     pub fn settings(&self) -> Result<Settings, Problem> {

@@ -9,10 +9,10 @@ use super::transport::Wait::Briefly;
 
 impl Remote {
     pub fn rotate_signing_key(&self) -> Result<Signer, Problem> {
-        self.post_empty("/v1/signing-keys", Briefly)?.json()
+        self.post_guarded("/v1/signing-keys", &serde_json::Map::new(), Briefly)?.json()
     }
 
     pub fn revoke_signing_key(&self, key: PublicKey, revocation: Revocation) -> Result<Signer, Problem> {
-        self.post(&format!("/v1/signing-keys/{key}/revocation"), &revocation, Briefly)?.json()
+        self.post_guarded(&format!("/v1/signing-keys/{key}/revocation"), &revocation, Briefly)?.json()
     }
 }

@@ -5,11 +5,17 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use recant_shared::api::ErrorEnvelope;
+use recant_shared::id::Digest;
 use recant_shared::problem::{Code, Problem};
+use recant_shared::team::Confirmation;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use ureq::http::{Response, Uri};
+use ureq::http::{Method, Response, Uri};
 use ureq::{Agent, Body, Error, RequestBuilder, Timeout};
+
+use super::tls;
+use crate::home::Home;
+use crate::sign_ins::Server;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -22,8 +28,15 @@ const MAX_ANSWER_BYTES: u64 = 2 << 30;
 pub struct Remote {
     agent: Agent,
     url: String,
-    authorization: String,
+    authorization: Option<String>,
     loopback: bool,
+    /// Without brackets, if it is an IPv6 address.
+    pub(super) host: String,
+    pub(super) certificate: Option<Digest>,
+    /// Knows where this user's SSH keys are.
+    pub(super) home: Option<Home>,
+    /// It holds an agent's key, and so cannot read the log.
+    pub is_agent: bool,
 }
 
 /// How long the server may stay silent.
@@ -34,6 +47,21 @@ pub(super) enum Wait {
     Indefinitely,
 }
 
+pub(super) struct Change<'a> {
+    pub method: Method,
+    pub path: &'a str,
+    pub body: Vec<u8>,
+    pub wait: Wait,
+}
+
+impl<'a> Change<'a> {
+    pub fn post(path: &'a str, body: &impl Serialize, wait: Wait) -> Result<Self, Problem> {
+        // `send_json` indents, which would push a long decision past the server's limit.
+        let body = serde_json::to_vec(body).map_err(|error| Problem::new(Code::Failed, error.to_string()))?;
+        Ok(Self { method: Method::POST, path, body, wait })
+    }
+}
+
 /// A successful response whose body is still to be read.
 pub(super) struct Answer<'a> {
     remote: &'a Remote,
@@ -42,8 +70,9 @@ pub(super) struct Answer<'a> {
 }
 
 impl Remote {
-    pub fn new(url: &str, secret: &str) -> Result<Self, Problem> {
-        let url = url.trim().trim_end_matches('/');
+    /// With no credential yet.
+    pub fn at(server: &Server) -> Result<Self, Problem> {
+        let url = server.url.trim().trim_end_matches('/');
         let uri = (url.parse::<Uri>().ok())
             .filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none())
             .filter(|uri| uri.authority().is_some_and(|authority| !authority.as_str().contains('@')));
@@ -52,12 +81,17 @@ impl Remote {
             Problem::new(Code::InvalidInput, "That is not the URL of a Recant server.")
                 .hint("It looks like https://recant.example.com or http://127.0.0.1:7411.")
         })?;
-        if secret.is_empty() || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(Problem::new(Code::InvalidInput, "The key is empty or holds more than one word.")
-                .hint("Give only the secret that `recant key create` printed."));
-        }
+        let host = host.trim_matches(['[', ']']).to_owned();
         let loopback = host.eq_ignore_ascii_case("localhost")
-            || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback());
+            || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+        let is_encrypted = uri.as_ref().and_then(Uri::scheme_str) == Some("https");
+        if !is_encrypted && (!loopback || server.certificate.is_some()) {
+            return Err(Problem::new(
+                Code::InvalidInput,
+                "Over http, keys and rows would travel unencrypted.",
+            )
+            .hint("Use the server's https URL."));
+        }
         let config = Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
@@ -65,8 +99,23 @@ impl Remote {
             .timeout_resolve(Some(CONNECT_TIMEOUT))
             .timeout_connect(Some(CONNECT_TIMEOUT))
             .timeout_per_write(Some(SILENCE_TIMEOUT));
-        let agent = if loopback { config.proxy(None) } else { config }.build().new_agent();
-        Ok(Self { agent, url: url.to_owned(), authorization: format!("Bearer {secret}"), loopback })
+        let config = if loopback { config.proxy(None) } else { config };
+        let agent =
+            if is_encrypted { tls::agent(config, server.certificate)? } else { config.build().new_agent() };
+        let (url, certificate) = (url.to_owned(), server.certificate);
+        Ok(Self { agent, url, authorization: None, loopback, host, certificate, home: None, is_agent: false })
+    }
+
+    pub fn holding(self, secret: &str) -> Result<Self, Problem> {
+        if secret.is_empty() || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(Problem::new(Code::InvalidInput, "The key is empty or holds more than one word.")
+                .hint("Give only the secret that `recant key create` printed."));
+        }
+        Ok(Self { authorization: Some(format!("Bearer {secret}")), ..self })
+    }
+
+    pub fn server(&self) -> Server {
+        Server { url: self.url.clone(), certificate: self.certificate }
     }
 
     pub fn url(&self) -> &str {
@@ -78,28 +127,40 @@ impl Remote {
         self.loopback
     }
 
-    /// Whether the key would cross a network unencrypted.
-    pub fn is_exposed(&self) -> bool {
-        !self.loopback && !self.url.to_lowercase().starts_with("https:")
-    }
-
     pub(super) fn get(&self, path: &str, wait: Wait) -> Result<Answer<'_>, Problem> {
-        self.ask(false, || self.prepare(self.agent.get(self.at(path)), wait).call())
+        self.ask(false, || self.prepare(self.agent.get(self.url_of(path)), wait).call())
     }
 
     pub(super) fn delete(&self, path: &str, wait: Wait) -> Result<Answer<'_>, Problem> {
-        self.ask(true, || self.prepare(self.agent.delete(self.at(path)), wait).call())
+        self.change(&Change { method: Method::DELETE, path, body: vec![], wait }, None)
     }
 
     pub(super) fn post_empty(&self, path: &str, wait: Wait) -> Result<Answer<'_>, Problem> {
-        self.ask(true, || self.prepare(self.agent.post(self.at(path)), wait).send_empty())
+        self.ask(true, || self.prepare(self.agent.post(self.url_of(path)), wait).send_empty())
     }
 
     pub(super) fn post(&self, path: &str, body: &impl Serialize, wait: Wait) -> Result<Answer<'_>, Problem> {
-        // `send_json` indents, which would push a long decision past the server's limit.
-        let json = serde_json::to_vec(body).map_err(|error| Problem::new(Code::Failed, error.to_string()))?;
-        let request = || self.prepare(self.agent.post(self.at(path)), wait).content_type("application/json");
-        self.ask(true, || request().send(&json))
+        self.change(&Change::post(path, body, wait)?, None)
+    }
+
+    pub(super) fn change(
+        &self,
+        change: &Change,
+        confirmation: Option<&Confirmation>,
+    ) -> Result<Answer<'_>, Problem> {
+        let Change { method, path, body, wait } = change;
+        self.ask(true, || {
+            let request = match *method {
+                Method::DELETE => self.agent.delete(self.url_of(path)).force_send_body(),
+                _ => self.agent.post(self.url_of(path)).content_type("application/json"),
+            };
+            let request = self.prepare(request, *wait);
+            match confirmation {
+                Some(confirmation) => request.header(Confirmation::HEADER, confirmation.to_string()),
+                None => request,
+            }
+            .send(body)
+        })
     }
 
     /// A request over the server's rate was not looked at, so sending it again is always safe.
@@ -117,27 +178,15 @@ impl Remote {
         self.answer(send(), changes)
     }
 
-    /// For a request that the server guards: an approval, an undo, a change of rules or of people.
-    pub(super) fn post_guarded(
-        &self,
-        path: &str,
-        body: &impl Serialize,
-        wait: Wait,
-    ) -> Result<Answer<'_>, Problem> {
-        self.post(path, body, wait)
-    }
-
-    pub(super) fn delete_guarded(&self, path: &str, wait: Wait) -> Result<Answer<'_>, Problem> {
-        self.delete(path, wait)
-    }
-
-    fn at(&self, path: &str) -> String {
+    fn url_of(&self, path: &str) -> String {
         format!("{}{path}", self.url)
     }
 
     fn prepare<B>(&self, request: RequestBuilder<B>, wait: Wait) -> RequestBuilder<B> {
         let silence = matches!(wait, Wait::Briefly).then_some(SILENCE_TIMEOUT);
-        request.header("Authorization", &self.authorization).config().timeout_per_read(silence).build()
+        let request =
+            self.authorization.iter().fold(request, |request, value| request.header("Authorization", value));
+        request.config().timeout_per_read(silence).build()
     }
 
     fn answer(&self, response: Result<Response<Body>, Error>, changes: bool) -> Result<Answer<'_>, Problem> {
@@ -154,6 +203,9 @@ impl Remote {
     }
 
     fn broken(&self, error: &Error, changes: bool) -> Problem {
+        if let Some(problem) = tls::refusal(error, &self.url, self.certificate) {
+            return problem;
+        }
         let never_sent = match error {
             Error::Io(error) => matches!(
                 error.kind(),
@@ -231,4 +283,20 @@ fn explained(envelope: ErrorEnvelope) -> Problem {
         _ => return problem,
     };
     problem.hint(hint)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_http_is_only_for_this_machine_and_never_with_a_pin() {
+        let is_taken = |url: &str, certificate| Remote::at(&Server { url: url.into(), certificate }).is_ok();
+        for url in ["http://localhost:1", "http://127.0.0.1:1", "http://[::1]:1"] {
+            assert!(is_taken(url, None) && !is_taken(url, Some(Digest::ZERO)), "{url}");
+        }
+        for url in ["http://recant.invalid", "HTTP://recant.invalid", "http://localhost.invalid"] {
+            assert!(!is_taken(url, None), "{url}");
+        }
+    }
 }

@@ -65,7 +65,7 @@ impl<'a> Deriver<'a> {
     pub fn add(&mut self, record: Record) -> Result<()> {
         let (store, position) = (self.store, record.position.cast_signed());
         match record.event {
-            Event::LogStarted { .. } | Event::KeyCreated { .. } | Event::SchemaSaved { .. } => Ok(()),
+            Event::LogStarted { .. } | Event::TeamChanged { .. } | Event::UndoConsented { .. } | Event::SchemaSaved { .. } => Ok(()),
             Event::RulesChanged { .. } | Event::CommitDenied { .. } => Ok(()),
             // The witness follows these.
             Event::SigningKeyRotated { .. } | Event::SigningKeyRevoked { .. } => Ok(()),

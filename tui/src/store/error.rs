@@ -49,7 +49,7 @@ impl From<Error> for Problem {
                     .hint("Try again. If RECANT_HOME is on a network drive, move it to a local one.")
             }
             (ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase, _) => failed.hint(
-                "Move store.sqlite out of RECANT_HOME and sign in again; the log will be fetched afresh.",
+                "Move store-*.sqlite out of RECANT_HOME and sign in again; the log will be fetched afresh.",
             ),
             _ => failed.hint("Check that RECANT_HOME can be written and has free space."),
         }

@@ -45,7 +45,8 @@ pub struct Store {
 
 impl Store {
     pub fn path(home: &Home) -> PathBuf {
-        home.path().join("store.sqlite")
+        home.path()
+            .join(home.current_org().map_or("store.sqlite".to_owned(), |org| format!("store-{org}.sqlite")))
     }
 
     pub fn open(home: &Home) -> Result<Self> {

@@ -23,6 +23,8 @@ impl Store {
         seen: u64,
         at: Timestamp,
     ) -> Result<Vec<DecisionId>> {
+        // Or an agent could leave its own work out of an undo, and mark it as reviewed.
+        crate::watched_tree::refuse_inside()?;
         self.write(|| {
             let (device, mut deriver, mut ids) = (self.device()?, Deriver::new(self), Vec::new());
             for action in sendable_parts(action) {

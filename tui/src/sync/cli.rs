@@ -1,6 +1,5 @@
-//! `recant sync` and `recant key`.
+//! `recant sync`.
 
-use recant_shared::api::NewKey;
 use recant_shared::ledger::Doubted;
 use recant_shared::problem::Problem;
 use recant_shared::text::counted;
@@ -20,18 +19,6 @@ pub struct SyncArgs {
     /// First forget the decisions that the server rejected
     #[arg(long)]
     discard_rejected: bool,
-}
-
-#[derive(clap::Subcommand)]
-pub enum KeyCommand {
-    /// Make a key for another reviewer or a script; its secret is shown once
-    Create {
-        /// The name that the log records for what is done with it
-        name: String,
-        /// What it may do, such as admin@1
-        #[arg(long)]
-        scope: String,
-    },
 }
 
 pub fn sync(context: &Context, args: &SyncArgs) -> Result<(), Problem> {
@@ -100,14 +87,4 @@ pub fn sync(context: &Context, args: &SyncArgs) -> Result<(), Problem> {
         doubted: status.doubted,
     };
     console.print(&report, text)
-}
-
-pub fn key(context: &Context, KeyCommand::Create { name, scope }: KeyCommand) -> Result<(), Problem> {
-    let remote = context.remote()?;
-    let key = remote.create_key(&NewKey { name, scope })?;
-    let url = remote.url();
-    context
-        .console
-        .note(format!("Made key {}. Its secret is shown only now; it is for: recant login {url}", key.id));
-    context.console.print(&key, &key.secret)
 }

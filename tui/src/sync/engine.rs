@@ -1,6 +1,7 @@
 //! One round of sync. It prints nothing, so that commands and the UI share it.
 
 use jiff::Timestamp;
+use recant_shared::api::Receipt;
 use recant_shared::id::Digest;
 use recant_shared::problem::{Code, Problem};
 use serde::Serialize;
@@ -92,12 +93,19 @@ fn pull(store: &Store, remote: &Remote) -> Result<u64, Problem> {
 fn push(store: &Store, remote: &Remote) -> Result<u64, Problem> {
     let mut pushed = 0;
     for batch in store.pending_batches()? {
-        let receipts = remote.decide(batch.clone()).map_err(|problem| match problem.code {
+        let receipts = match remote.decide(batch.clone()) {
+            Ok(receipts) => receipts,
+            // A viewer's decisions must not hold up every later sync.
+            Err(problem) if problem.code == Code::Forbidden => {
+                batch.iter().map(|sent| Receipt { id: sent.id, rejected: Some(problem.clone()) }).collect()
+            }
             // Sending a decision twice is harmless, so its fate is never in doubt.
-            Code::OutcomeUnknown => Problem::new(Code::ServerUnreachable, problem.message)
-                .hint("The decisions are still queued. Send them with: recant sync"),
-            _ => problem,
-        })?;
+            Err(problem) if problem.code == Code::OutcomeUnknown => {
+                return Err(Problem::new(Code::ServerUnreachable, problem.message)
+                    .hint("The decisions are still queued. Send them with: recant sync"));
+            }
+            Err(problem) => return Err(problem),
+        };
         for (decision, receipt) in batch.iter().zip(receipts).filter(|(sent, receipt)| sent.id == receipt.id)
         {
             match receipt.rejected {

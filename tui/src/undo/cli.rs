@@ -15,6 +15,7 @@ use crate::context::Context;
 use crate::remote::Remote;
 use crate::store::Store;
 use crate::sync::{self, Fetch};
+use crate::watched_tree;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -65,6 +66,9 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode, Problem> {
         return undoing(report.session).finish(report);
     }
 
+    if !args.dry_run && !args.sql {
+        watched_tree::refuse_inside()?;
+    }
     sync::run(store, remote, Fetch::Agents)?;
     let seen = store.status()?.entries;
     let mut undoing = undoing(store.find_session(args.session.as_deref().unwrap_or_default())?);
@@ -195,6 +199,16 @@ impl Undoing<'_> {
             return Some(format!(
                 "To leave those rows as they are and undo the rest: recant undo {id} --skip-conflicts"
             ));
+        }
+        if report.refusal.as_ref()?.code == Code::NeedsSecondPerson {
+            let UndoOptions { skip_conflicts, accept_gaps, discard } = self.options;
+            let flags = [
+                (skip_conflicts, " --skip-conflicts"),
+                (accept_gaps, " --accept-gaps"),
+                (discard, " --discard"),
+            ];
+            let flags: String = flags.iter().filter_map(|(is_set, flag)| is_set.then_some(*flag)).collect();
+            return Some(format!("Have them run: recant undo {id}{flags} --plan {}", report.plan));
         }
         let gaps = self.store.summary(self.session).ok()?.gaps;
         ops::can_accept(report, self.options, &gaps).then(|| {

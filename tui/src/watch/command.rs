@@ -14,6 +14,7 @@ use super::seal::Sealer;
 use super::verdict;
 use crate::context::Context;
 use crate::store::Summary;
+use crate::watched_tree;
 
 #[derive(clap::Args)]
 pub struct WatchArgs {
@@ -47,6 +48,11 @@ pub fn watch(context: &Context, args: &WatchArgs) -> Result<ExitCode, Problem> {
         }
         None => {
             console.note(format!("Watching {} in session {}.", database.name, gateway.session.short()));
+            if let Err(error) = watched_tree::enter() {
+                console.warn(format!(
+                    "The command cannot be marked as watched, so it could approve and undo: {error}."
+                ));
+            }
             let mut command = Command::new(program);
             prepare(command.args(arguments), &plan, plan.variables(&gateway));
             child::run(&mut command, &mut signals)

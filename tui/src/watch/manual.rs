@@ -106,8 +106,10 @@ fn report(context: &Context, closed: &Closed) -> Result<(), Problem> {
 impl CloseArgs {
     fn find(&self, context: &Context, remote: &Remote) -> Result<SessionId, Problem> {
         let mut open = remote.unsealed_sessions()?;
-        if let Some(name) = &self.session {
-            return Ok(context.refreshed()?.find_session(name)?);
+        match self.session.as_deref() {
+            Some(name) if !remote.is_agent => return Ok(context.refreshed()?.find_session(name)?),
+            None | Some("last") => {}
+            Some(prefix) => open.retain(|open| open.session.to_string().starts_with(prefix)),
         }
         open.retain(|session| session.state == SessionState::Open && !session.standing);
         match open.as_slice() {

@@ -11,8 +11,8 @@ use super::environment::{self, Plan, Surroundings, Watched};
 use super::seal::GRACE;
 use super::signals::Signals;
 use crate::context::Context;
-use crate::databases;
 use crate::remote::Remote;
+use crate::{databases, watched_tree};
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -45,6 +45,11 @@ pub struct Opened {
 
 impl Target {
     pub fn open(&self, context: &Context, remote: &Remote, default_agent: &str) -> Result<Opened, Problem> {
+        // A session of its own would shed an agent's name, its budgets and `--read-only`.
+        watched_tree::refuse_inside()?;
+        if remote.is_agent && self.agent.is_some() {
+            context.console.warn("--agent is ignored: an agent's key gives its own name to its sessions.");
+        }
         let database = databases::named(remote, self.db.as_deref())?;
         let watched = Watched { database: &database, server_is_here: remote.is_loopback() };
         let plan = Plan::new(&Surroundings::of_this_process(Path::new("."))?, &watched, &self.variables)?;

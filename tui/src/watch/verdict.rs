@@ -22,6 +22,14 @@ pub fn fetch(
     signals: &mut Signals,
     sealed: Vec<SessionId>,
 ) -> Result<Vec<Summary>, Problem> {
+    if remote.is_agent {
+        for session in sealed {
+            context
+                .console
+                .note(format!("Session {} sealed. It waits for a person's review.", session.short()));
+        }
+        return Ok(vec![]);
+    }
     let (context, remote) = (context.clone(), remote.clone());
     let fetched = signals.attend(Duration::MAX, Duration::ZERO, move || {
         let store = context.store()?;
@@ -76,5 +84,7 @@ pub fn tell(console: Console, summaries: &[Summary]) {
             ));
         }
     }
-    console.note("Review: recant");
+    if !summaries.is_empty() {
+        console.note("Review: recant");
+    }
 }
