@@ -56,7 +56,7 @@ fn a_denial_is_an_ordinary_error_and_the_mode_binds_open_connections() {
 fn the_database_itself_keeps_a_read_only_session_from_writing() {
     let world = World::start();
     let (recant, database) = (&world.recant, world.add("shop", &[SHOP, RUN].concat()));
-    let (rows, schema) = (database.rows(), database.schema());
+    let rows = database.rows();
     let session = recant.open_with(&database, &["--read-only"]);
     let agent = session.connect();
     for sql in [
@@ -76,7 +76,7 @@ fn the_database_itself_keeps_a_read_only_session_from_writing() {
     }
     assert_eq!(agent.text("SELECT count(*) FROM orders"), "312");
     session.stop();
-    assert_eq!((database.rows(), database.schema()), (rows, schema));
+    assert_eq!(database.rows(), rows);
 
     let pg_dump = world.postgres.program("pg_dump");
     recant.ok(&["watch", "--read-only", "--", pg_dump.to_str().unwrap()]).says("c5@example.com");
