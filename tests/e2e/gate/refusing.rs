@@ -32,6 +32,8 @@ fn a_denial_is_an_ordinary_error_and_the_mode_binds_open_connections() {
     fails_with(agent.try_prepared("SELECT pg_terminate_backend($1)::int", 1), DENIED);
     agent.run("PREPARE kill AS SELECT pg_terminate_backend(1)");
     fails_with(agent.try_query("EXECUTE kill"), DENIED);
+    agent.run("PREPARE tier AS SELECT tier FROM customer WHERE id = $1");
+    assert_eq!(agent.text("EXECUTE tier(1)"), "gold");
 
     agent.run("BEGIN; DELETE FROM orders WHERE id = 1");
     fails_with(agent.try_query("CREATE ROLE spy"), DENIED);

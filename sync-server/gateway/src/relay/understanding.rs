@@ -65,8 +65,12 @@ impl Understanding {
                 all.insert(Facts::of_kind(Kind::Session));
                 continue;
             }
-            all.insert(statement.facts.clone());
-            all.extend(statement.executes.iter().flat_map(|name| self.prepared_as(name, tracker)));
+            match &statement.executes {
+                Some(name) => all.extend(
+                    self.prepared_as(name, tracker).iter().map(|inner| joined(&statement.facts, inner)),
+                ),
+                None => drop(all.insert(statement.facts.clone())),
+            }
         }
         if tracker.dialect().may_differ_on(&reading.text) {
             all.insert(Facts::of_kind(Kind::Unknown));
@@ -107,5 +111,17 @@ impl Understanding {
             }
             _ => facts,
         }
+    }
+}
+
+fn joined(one: &Facts, other: &Facts) -> Facts {
+    let both =
+        |one: &[String], other: &[String]| BTreeSet::from_iter([one, other].concat()).into_iter().collect();
+    Facts {
+        kinds: &one.kinds | &other.kinds,
+        tables: both(&one.tables, &other.tables),
+        written: both(&one.written, &other.written),
+        functions: both(&one.functions, &other.functions),
+        unbounded: one.unbounded || other.unbounded,
     }
 }

@@ -36,17 +36,18 @@ impl Reading {
 
     /// For a call that is not SQL.
     pub fn unknown(text: String) -> Self {
-        Self::standing_for(text, Kind::Unknown, None)
+        Self::standing_for(text, Classified { facts: Facts::of_kind(Kind::Unknown), ..Classified::default() })
     }
 
     /// For a Bind of a statement that SQL's own PREPARE made.
     pub fn executing(name: &str) -> Self {
-        Self::standing_for(name.to_owned(), Kind::Session, Some(name.to_owned()))
+        Self::standing_for(
+            name.to_owned(),
+            Classified { executes: Some(name.to_owned()), ..Classified::default() },
+        )
     }
 
-    fn standing_for(text: String, kind: Kind, executes: Option<String>) -> Self {
-        let statement =
-            Classified { facts: Facts::of_kind(kind), is_rerunnable: false, prepares: None, executes };
+    fn standing_for(text: String, statement: Classified) -> Self {
         Self { text, statements: Arc::new([statement]), ..Self::default() }
     }
 
@@ -61,8 +62,8 @@ impl Reading {
 
     /// Whether it is one statement that is likely to write, and is safe to run again after a rollback.
     pub fn may_repeat(&self) -> bool {
-        matches!(&*self.statements, [Classified { facts, is_rerunnable: true, .. }]
-            if !facts.is_only(&[Kind::Read]) || !facts.functions.is_empty())
+        matches!(&*self.statements, [Classified { facts, is_rerunnable: true, executes, .. }]
+            if !facts.is_only(&[Kind::Read]) || !facts.functions.is_empty() || executes.is_some())
     }
 
     /// Whether something has to be decided or done before it may run, whatever the rules say.
