@@ -20,6 +20,8 @@ use crate::watched::{Question, Token};
 pub struct ConnectionJudge {
     gate: Arc<PassGate>,
     transaction: Mutex<Transaction>,
+    /// What it last asked a person to approve.
+    asked: Mutex<Option<Held>>,
 }
 
 /// Why something does not go on. Nothing is asked of a person until its locks are let go.
@@ -91,7 +93,12 @@ impl Judge for ConnectionJudge {
             let decided =
                 tokio::time::timeout(patience, gates.approvals.decided(pass.org, hold.approval)).await;
             match decided.map_err(|_| hold.retry.clone())?.map_err(words::failed)? {
-                Decided::Approved => Ok(()),
+                // Claimed now, so that it is spent even if the second try outgrows it.
+                Decided::Approved => {
+                    let asked = lock(&self.asked).take();
+                    let Some(asked) = asked else { return Ok(()) };
+                    self.claim(&asked).await.map_err(words::failed)
+                }
                 Decided::Denied { by, reason } => Err(words::turned_down(hold.approval, &by, &reason)),
                 Decided::Expired => Err(words::expired(hold.approval)),
             }
@@ -102,7 +109,7 @@ impl Judge for ConnectionJudge {
 
 impl ConnectionJudge {
     pub fn new(gate: Arc<PassGate>) -> Self {
-        Self { gate, transaction: Mutex::default() }
+        Self { gate, transaction: Mutex::default(), asked: Mutex::default() }
     }
 
     /// Whether `check_call` would have nothing to do.
@@ -174,11 +181,16 @@ impl ConnectionJudge {
         if passes() {
             return Ok(());
         }
+        self.claim(&wanted).await?;
+        if passes() { Ok(()) } else { Err(Objection::Unapproved(wanted)) }
+    }
+
+    async fn claim(&self, wanted: &Held) -> Result<()> {
         let PassGate { gates, asker, .. } = &*self.gate;
-        if let Some((_, held)) = gates.approvals.claim(asker, |held| held.covers(&wanted)).await? {
+        if let Some((_, held)) = gates.approvals.claim(asker, |held| held.covers(wanted)).await? {
             lock(&self.transaction).grant(held);
         }
-        if passes() { Ok(()) } else { Err(Objection::Unapproved(wanted)) }
+        Ok(())
     }
 
     async fn spend(&self, meter: Meter, amount: u64) -> Result<(), Objection> {
@@ -194,7 +206,9 @@ impl ConnectionJudge {
             Objection::Denied(_, judgement) => words::denied(&rules, &judgement).into(),
             Objection::Unapproved(held) => {
                 match self.gate.gates.approvals.request(&self.gate.asker, &held).await {
-                    Ok(approval) => Stopped::Held(words::hold(&rules, approval, &held)),
+                    Ok(approval) => {
+                        Stopped::Held(words::hold(&rules, approval, lock(&self.asked).insert(held)))
+                    }
                     Err(error) => words::failed(error).into(),
                 }
             }

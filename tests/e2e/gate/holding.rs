@@ -51,6 +51,7 @@ fn a_lone_statement_waits_without_locks_and_then_runs_once() {
         fails_with(running.join().unwrap(), DENIED);
     });
     assert_eq!(agent.text(DISCOUNTS), "513");
+    recant.ok(&["approval", "list", "--all"]).never_says("approved");
 
     // What is held by its text has not run, and so has no rows.
     thread::scope(|scope| {

@@ -49,7 +49,7 @@ const HELD_TRANSACTIONS: &[(&str, u64)] = &[
     ("DELETE FROM parts_1", 150),
     ("BEGIN; CREATE TABLE fresh (id int); INSERT INTO fresh SELECT generate_series(1, 106); COMMIT", 106),
     ("SELECT run('TRUNCATE t')", 0),
-    ("SELECT run('ALTER TABLE t DROP v')", 0),
+    ("SELECT run('ALTER TABLE awkward DROP notice')", 0),
 ];
 
 #[test]
@@ -77,7 +77,8 @@ fn no_way_of_writing_gets_past_the_tally() {
 
     let sealed = session.stop();
     assert!(sealed.complete, "{sealed:?}");
-    let enabled = "SELECT count(*) FROM pg_trigger WHERE tgname ~ '^_?recant_' AND tgenabled <> 'D' AND tgname <> 'recant_ask'";
+    let enabled = "SELECT count(*) FROM pg_trigger WHERE tgname ~ '^_?recant_' AND tgname <> 'recant_ask'
+                   AND (tgenabled <> 'D' OR tgoldtable IS NOT NULL OR tgnewtable IS NOT NULL)";
     assert_eq!([enabled, "SELECT count(*) FROM recant.tally"].map(|sql| database.text(sql)), ["0", "0"]);
     recant.remove(&database);
     assert_eq!(database.text("SELECT count(*) FROM pg_trigger WHERE tgname ~ 'recant'"), "0");

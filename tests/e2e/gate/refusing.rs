@@ -15,7 +15,7 @@ const RUN: &str =
 #[test]
 fn a_denial_is_an_ordinary_error_and_the_mode_binds_open_connections() {
     let World { recant, postgres } = &enforcing(0, &[]);
-    let database = postgres.create("shop", SHOP);
+    let database = postgres.create("shop", &[SHOP, RUN].concat());
     recant.add(&database);
     recant.ok(&["rules", "observe", "--yes"]);
     let session = recant.open(&database);
@@ -41,13 +41,9 @@ fn a_denial_is_an_ordinary_error_and_the_mode_binds_open_connections() {
     assert_eq!(agent.text("SELECT count(*), sum(discount) FROM orders"), "312|4500");
 
     // Under this setting Postgres sees a DELETE where the gateway sees the inside of a string.
-    let url = format!(
-        "{}{}options=-cstandard_conforming_strings%3Doff",
-        session.url,
-        if session.url.contains('?') { '&' } else { '?' }
-    );
+    agent.run("SELECT run('SET standard_conforming_strings = off')");
     let disguised = r"SELECT 'a\', '; DELETE FROM orders WHERE id = 1; --'";
-    fails_with(database.at(&url).connect().try_query(disguised), HELD);
+    fails_with(agent.try_query(disguised), HELD);
     deny(recant);
 
     recant.ok(&["rules", "observe", "--yes"]);

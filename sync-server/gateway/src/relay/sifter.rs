@@ -126,6 +126,8 @@ impl<'a> Sifter<'a> {
         Ok(match frame.tag {
             b'2' if was_bound_again => Route::Swallow,
             b'Z' if mem::take(&mut self.is_held) => Route::Swallow,
+            // It ends something that came before the statement, such as a driver's Close.
+            b'Z' if !tracker.is_settled() && self.withheld.is_empty() => Route::Forward,
             tag => {
                 let reply = lock(&relay.attempt).replied(tag);
                 match reply {

@@ -142,6 +142,7 @@ BEGIN
     END IF;
     IF NOT recant.is_following() THEN
         PERFORM recant.cover_all(tables, false);
+        PERFORM recant.recount(tables);
         RETURN;
     END IF;
     IF TG_TAG = 'REFRESH MATERIALIZED VIEW' AND recant.tag() = '' THEN

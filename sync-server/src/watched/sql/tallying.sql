@@ -91,7 +91,8 @@ BEGIN
         PERFORM recant.tally_change(schema, name, CASE operation WHEN 'TRUNCATE' THEN 'truncate' ELSE 'unknown' END)
         FROM recant.root_name(relation)
         WHERE NOT EXISTS (
-            SELECT FROM pg_trigger WHERE tgrelid = relation AND tgname = ('_recant_' || lower(operation))::name AND tgenabled = 'A');
+            SELECT FROM pg_trigger WHERE tgrelid = relation AND tgname = ('_recant_' || lower(operation))::name
+                AND tgenabled = 'A' AND coalesce(tgoldtable, tgnewtable) IS NOT NULL);
     END IF;
 END $$;
 
@@ -197,32 +198,36 @@ CREATE FUNCTION recant.answer(asking bigint, bell bigint, yes bigint) RETURNS vo
     SELECT pg_advisory_xact_lock(asking);
 $$;
 
--- The statements that would bring a table's counting triggers to how they should be. Such a trigger
--- makes Postgres refuse everyone's writes to a foreign partition or child, so its parents get none.
+-- The statements that would bring a table's counting triggers to how they should be.
+--
+-- Postgres fills transition tables even for a trigger that is disabled, and then refuses everyone's
+-- writes to a foreign partition or child. So an idle trigger is replaced by one that has none (a drop
+-- would lock out readers), and the parents of a foreign table are never counted.
 CREATE FUNCTION recant.counting_work(relation oid) RETURNS text[] LANGUAGE sql STABLE AS $$
-    SELECT coalesce(array_agg(statement ORDER BY operation, step), '{}')
+    SELECT coalesce(array_agg(format(
+        CASE WHEN is_wanted THEN
+            'CREATE OR REPLACE TRIGGER _recant_%1$s AFTER %1$s ON %2$s REFERENCING %3$s '
+            'WHEN (set_config(''recant.tag'', NULL, true) <> '''') EXECUTE FUNCTION recant.count_rows(); '
+            'ALTER TABLE ONLY %2$s ENABLE ALWAYS TRIGGER _recant_%1$s'
+        ELSE
+            'CREATE OR REPLACE TRIGGER _recant_%1$s AFTER %1$s ON %2$s WHEN (false) EXECUTE FUNCTION recant.count_rows(); '
+            'ALTER TABLE ONLY %2$s DISABLE TRIGGER _recant_%1$s'
+        END, operation, relation::regclass, tables)), '{}')
     FROM (SELECT EXISTS (SELECT FROM recant.measured())
             AND NOT EXISTS (SELECT FROM recant.family(ARRAY[relation]) member JOIN pg_foreign_table ON ftrelid = member) AS is_wanted) wanted
     CROSS JOIN (VALUES ('insert', 'NEW TABLE recant_new'), ('delete', 'OLD TABLE recant_old'),
         ('update', 'OLD TABLE recant_old NEW TABLE recant_new')) kinds (operation, tables)
     LEFT JOIN pg_trigger ON tgrelid = relation AND tgname = ('_recant_' || operation)::name,
-    unnest(ARRAY[
-        CASE WHEN is_wanted AND tgenabled IS NULL THEN format(
-            'CREATE TRIGGER _recant_%1$s AFTER %1$s ON %2$s REFERENCING %3$s '
-            'WHEN (set_config(''recant.tag'', NULL, true) <> '''') EXECUTE FUNCTION recant.count_rows()',
-            operation, relation::regclass, tables) END,
-        CASE WHEN coalesce(tgenabled, 'D') <> CASE WHEN is_wanted THEN 'A' ELSE 'D' END THEN format(
-            'ALTER TABLE ONLY %s %s TRIGGER _recant_%s', relation::regclass,
-            CASE WHEN is_wanted THEN 'ENABLE ALWAYS' ELSE 'DISABLE' END, operation) END
-    ]) WITH ORDINALITY steps (statement, step)
-    WHERE statement IS NOT NULL
+    LATERAL (SELECT coalesce(tgoldtable, tgnewtable) IS NOT NULL AS has_tables) own
+    WHERE CASE WHEN is_wanted THEN NOT (has_tables AND tgenabled = 'A') ELSE has_tables END
 $$;
 
 -- The tables whose counting triggers are not as they should be.
 CREATE FUNCTION recant.miscounted() RETURNS SETOF oid LANGUAGE sql STABLE AS $$
     SELECT relation FROM ({tables}) t
     WHERE CASE WHEN coverage <> 'unowned' AND (EXISTS (SELECT FROM recant.measured()) OR EXISTS (
-        SELECT FROM pg_trigger WHERE tgrelid = relation AND tgname IN ('_recant_insert', '_recant_update', '_recant_delete') AND tgenabled <> 'D'
+        SELECT FROM pg_trigger WHERE tgrelid = relation AND tgname IN ('_recant_insert', '_recant_update', '_recant_delete')
+            AND coalesce(tgoldtable, tgnewtable) IS NOT NULL
     )) THEN recant.counting_work(relation) <> '{}' END
 $$;
 
