@@ -128,6 +128,8 @@ impl<'a> Sifter<'a> {
             b'Z' if mem::take(&mut self.is_held) => Route::Swallow,
             // It ends something that came before the statement, such as a driver's Close.
             b'Z' if !tracker.is_settled() && self.withheld.is_empty() => Route::Forward,
+            // Some drivers take this for success, and never see an error at the Sync that commits.
+            b'C' if tracker.is_syncing() && relay.judge.may_hold() => Route::Withhold,
             tag => {
                 let reply = lock(&relay.attempt).replied(tag);
                 match reply {
@@ -142,20 +144,16 @@ impl<'a> Sifter<'a> {
     /// Exchanges Postgres's error for the gateway's own, or for a second try.
     fn stop(&mut self, stopped: Stopped, tracker: &mut Tracker) -> Result<Route, Fatal> {
         let error = Refusal::encode(stopped.refusal());
-        tracker.server_sent(Frame { tag: b'E', body: &error[HEADER_BYTES..] })?;
-        let mut attempt = lock(&self.relay.attempt);
+        tracker.refused(Frame { tag: b'E', body: &error[HEADER_BYTES..] })?;
         // Rows that never came to be are not the client's to see.
-        if matches!(*attempt, Attempt::Whole(_)) {
-            self.withheld.clear();
-        }
+        self.withheld.clear();
         self.is_held = match stopped {
-            Stopped::Held(hold) => attempt.hold(hold),
+            Stopped::Held(hold) => lock(&self.relay.attempt).hold(hold),
             Stopped::Refused(_) => false,
         };
         if self.is_held {
             self.relay.held.notify_one();
         } else {
-            self.release();
             self.outgoing.extend(error);
         }
         Ok(Route::Swallow)

@@ -91,6 +91,11 @@ impl Tracker {
         self.waiting.is_empty() || self.mode == Mode::Copying
     }
 
+    /// Whether the next answer is to a Sync.
+    pub fn is_syncing(&self) -> bool {
+        matches!(self.waiting.front(), Some(Request::Sync))
+    }
+
     pub fn mode(&self) -> Mode {
         self.mode
     }
@@ -150,10 +155,7 @@ impl Tracker {
         reading: Option<Arc<Reading>>,
         ruling: Option<Arc<Ruling>>,
     ) {
-        // No two calls share a time, so sorting by it gives the order in which they began.
-        let at = now.max(self.last_sent.checked_add(SignedDuration::from_nanos(1)).unwrap_or(now));
-        let Some(request) = Request::read(frame, at, reading, ruling) else { return };
-        self.last_sent = at;
+        let Some(request) = Request::read(frame, self.unique(now), reading, ruling) else { return };
         if self.waiting.is_empty() {
             self.outlook.clear();
         }
@@ -175,6 +177,24 @@ impl Tracker {
     /// Fails if `frame` answers nothing that was asked: going on would record falsehoods.
     pub fn server_sent(&mut self, frame: Frame) -> Result<(), Fatal> {
         self.follow(frame).inspect_err(|_| self.out_of_step = true)
+    }
+
+    /// Like `server_sent`, for an error of the gateway's own. At a Sync it belongs to no call, and the
+    /// calls before it have been recorded as done, so it becomes one.
+    pub fn refused(&mut self, error: Frame) -> Result<(), Fatal> {
+        if self.is_syncing() {
+            let statement = Statement { sql: "COMMIT -- implicit".to_owned(), ..Statement::default() };
+            let mut call = OpenCall::new(self.unique(self.last_sent), statement, None);
+            call.fail(&Report::read(error.body));
+            self.record([call]);
+        }
+        self.server_sent(error)
+    }
+
+    /// No two calls share a time, so sorting by it gives the order in which they began.
+    fn unique(&mut self, now: Timestamp) -> Timestamp {
+        self.last_sent = now.max(self.last_sent.checked_add(SignedDuration::from_nanos(1)).unwrap_or(now));
+        self.last_sent
     }
 
     fn follow(&mut self, frame: Frame) -> Result<(), Fatal> {
