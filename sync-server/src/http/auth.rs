@@ -44,7 +44,6 @@ pub trait Can {
 pub mod can {
     macro_rules! permissions {
         ($($name:ident),*) => {$(
-            #[allow(dead_code)]
             pub struct $name;
 
             impl super::Can for $name {

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use recant_tests::{Connection, Recant, Running, World, wait_for};
+use recant_tests::{Connection, Recant, Running, World, binary, run, wait_for};
 use serde_json::{Value, json};
 
-use super::{Api, field, holder, say, text, url};
-use crate::shop::{SHOP, email, set_email};
+use super::{Api, field, holder, member, say, text, url};
+use crate::shop::{FAN_OUT, SHOP, email, set_email};
 
 fn agent(owner: &Recant, terms: &str) -> Recant {
     holder(&url(owner), &field(owner, &format!("key create {terms}"), "secret"))
@@ -140,4 +140,28 @@ fn a_key_that_ends_takes_its_connections_along_and_looks_like_any_wrong_key() {
         keys.iter().map(|key| text(&key["state"])).collect::<Vec<_>>(),
         ["revoked", "expired", "revoked", "active", "unbound"]
     );
+}
+
+#[test]
+fn a_key_counts_as_whoever_was_given_its_secret() {
+    let world = World::start();
+    let (owner, shop) = (&world.recant, world.add("shop", SHOP));
+    let (kim, script) = (member(owner, "kim", "admin"), agent(owner, "script --scope admin@1"));
+    say(owner, "rules enforce --yes").succeeds();
+    say(owner, "settings --hold 0s --second-person on").succeeds();
+    // Kim takes the key over, so its sessions are hers.
+    agent(owner, "bot --scope sql.write@1");
+    let bot = holder(&url(owner), &field(&kim, "key rotate bot", "secret"));
+    bot.try_watch(&shop, FAN_OUT).says("approval");
+    let id = text(&say(owner, "approval list --json").json::<Value>()[0]["id"]);
+    let approve = format!("approval approve {id} --yes");
+
+    say(&bot, &approve).exits(1).says("only its own sessions");
+    let inside = format!("RECANT_HOME={} {} {approve}", owner.home().display(), binary("recant").display());
+    run(&mut owner.watch_command(&shop, &["sh", "-c", &inside])).exits(1).says("from inside");
+    say(&kim, &approve).exits(1).says("You opened this session");
+    assert_eq!(shop.text("SELECT sum(discount) FROM orders"), "0");
+    say(&script, &approve).succeeds();
+    bot.try_watch(&shop, FAN_OUT).succeeds();
+    assert_eq!(shop.text("SELECT sum(discount) FROM orders"), "4500");
 }

@@ -7,7 +7,6 @@ use recant_shared::api::{NewSignIn, SignedIn};
 use recant_shared::id::{Digest, OrgId};
 use recant_shared::problem::{Code, Problem};
 use recant_shared::team::{Claim, SignInCode};
-use rustix::termios::{self, LocalModes, OptionalActions};
 
 use super::account::Account;
 use crate::context::Context;
@@ -158,12 +157,5 @@ fn read_hidden(context: &Context) -> io::Result<String> {
     if !stdin.is_terminal() {
         return stdin.lock().take(MAX_KEY_BYTES).read_line(&mut key).map(|_| key);
     }
-    let echoing = termios::tcgetattr(&stdin)?;
-    let mut silent = echoing.clone();
-    silent.local_modes.remove(LocalModes::ECHO);
-    termios::tcsetattr(&stdin, OptionalActions::Flush, &silent)?;
-    context.console.note("Paste the code or the key, then press Enter. It is not shown.");
-    let read = stdin.read_line(&mut key);
-    termios::tcsetattr(&stdin, OptionalActions::Now, &echoing)?;
-    read.map(|_| key)
+    context.console.ask_hidden("Paste the code or the key, then press Enter. It is not shown.")
 }
