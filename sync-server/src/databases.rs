@@ -39,6 +39,13 @@ impl Database {
         Self::from_row(store, &row.ok_or_else(missing)?)
     }
 
+    /// For an id read from the database itself. Nothing of it may reach another organisation.
+    pub async fn in_any_org(store: &Store, id: DatabaseId) -> Result<Option<Self>> {
+        let select = "SELECT * FROM database WHERE id = $1 AND sealed_logins IS NOT NULL";
+        let row = store.client().await?.query_opt(select, &[&id.to_string()]).await?;
+        row.map(|row| Self::from_row(store, &row)).transpose()
+    }
+
     pub async fn list(store: &Store, org: OrgId) -> Result<Vec<Self>> {
         let select = "SELECT * FROM database WHERE org = $1 AND sealed_logins IS NOT NULL ORDER BY name";
         let rows = store.client().await?.query(select, &[&org.to_string()]).await?;

@@ -57,12 +57,11 @@ impl Onboarding {
         inspection.installs.extend(new.always.then(|| ALWAYS.to_owned()));
         // A copy made from a dump or a template bears the same label, at another address.
         let address = |info: &ConnInfo| (info.port, info.database.clone());
-        let is_same = |known: &&Database| {
-            installed == Installed::For(known.id) && address(&known.logins.setup) == address(&setup)
-        };
-        if let Some(same) = added.iter().find(is_same) {
-            let message = format!("This database is added already, as {}.", same.name);
-            return Err(Error::new(Code::AlreadyExists, message).hint("Use that name, or remove it first."));
+        if let Installed::For(id) = installed
+            && let Some(same) = Database::in_any_org(&self.sessions.ledger.store, id).await?
+            && address(&same.logins.setup) == address(&setup)
+        {
+            return Err(already_added(&same, caller));
         }
         Ok((
             Database {
@@ -105,6 +104,19 @@ impl Onboarding {
         })?;
         Ok(database)
     }
+}
+
+/// Installing again would take the database from the organisation that has it.
+fn already_added(same: &Database, caller: &Caller) -> Error {
+    if same.org != caller.org {
+        return Error::new(
+            Code::AlreadyExists,
+            "Another organisation on this server has added this database.",
+        )
+        .hint("Have them remove it first.");
+    }
+    Error::new(Code::AlreadyExists, format!("This database is added already, as {}.", same.name))
+        .hint("Use that name, or remove it first.")
 }
 
 /// What adding a database would install, and what stands in the way. Changes nothing.

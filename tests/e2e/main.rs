@@ -13,6 +13,7 @@ mod mcp_scan;
 mod migrations;
 mod overlap;
 mod property;
+mod routes;
 mod schema;
 mod scratch;
 mod sessions;

@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use axum::http::Method;
 use recant_shared::api::ErrorEnvelope;
+use recant_shared::session::{Action, Target};
+use utoipa::ToSchema;
 use utoipa::openapi::path::{Operation, Parameter, ParameterIn, PathItem};
+use utoipa::openapi::schema::{AdditionalProperties, Schema};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{Content, OpenApi, Ref, RefOr, ResponseBuilder};
 
@@ -22,7 +25,11 @@ pub struct Route {
 /// Adds what is true of every route, and gives each by its method and path.
 pub fn finish(description: &mut OpenApi) -> HashMap<(Method, String), Route> {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    description.components.get_or_insert_default().add_security_scheme("key", bearer);
+    let components = description.components.get_or_insert_default();
+    components.add_security_scheme("key", bearer);
+    [Action::name(), Target::name()]
+        .iter()
+        .for_each(|name| close_variants(components.schemas.get_mut(&**name)));
     let envelope = Content::new(Some(Ref::from_schema_name("ErrorEnvelope")));
     let failure =
         ResponseBuilder::new().description("Any failure").content("application/json", envelope).build();
@@ -34,6 +41,16 @@ pub fn finish(description: &mut OpenApi) -> HashMap<(Method, String), Route> {
         }
     }
     routes
+}
+
+/// Utoipa does not carry `deny_unknown_fields` from a tagged enum to its variants.
+fn close_variants(schema: Option<&mut RefOr<Schema>>) {
+    let Some(RefOr::T(Schema::OneOf(variants))) = schema else { return };
+    for variant in &mut variants.items {
+        if let RefOr::T(Schema::Object(object)) = variant {
+            object.additional_properties = Some(Box::new(AdditionalProperties::FreeForm(false)));
+        }
+    }
 }
 
 fn operations(item: &mut PathItem) -> impl Iterator<Item = (Method, &mut Operation)> {

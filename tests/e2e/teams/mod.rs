@@ -27,7 +27,7 @@ fn field(user: &Recant, line: &str, name: &str) -> String {
 }
 
 #[track_caller]
-fn text(value: &Value) -> String {
+pub fn text(value: &Value) -> String {
     value.as_str().unwrap_or_else(|| panic!("not text: {value}")).to_owned()
 }
 
@@ -37,7 +37,7 @@ fn url(user: &Recant) -> String {
 
 /// A newcomer who has taken up `inviter`'s invitation.
 #[track_caller]
-fn member(inviter: &Recant, name: &str, role: &str) -> Recant {
+pub fn member(inviter: &Recant, name: &str, role: &str) -> Recant {
     let (code, member) =
         (field(inviter, &format!("people invite {name} --role {role}"), "code"), Recant::fresh());
     say(&member, &format!("login {} --code {code}", url(inviter))).succeeds();
@@ -46,14 +46,14 @@ fn member(inviter: &Recant, name: &str, role: &str) -> Recant {
 
 /// A machine that has nothing but this key.
 #[track_caller]
-fn holder(url: &str, secret: &str) -> Recant {
+pub fn holder(url: &str, secret: &str) -> Recant {
     let holder = Recant::fresh();
     run(holder.command(&["login", url]).env("RECANT_KEY", secret)).succeeds();
     holder
 }
 
 /// Makes an SSH key in the user's folder, and gives its path.
-fn ssh_key(user: &Recant, name: &str, kind: &[&str], passphrase: &str) -> String {
+pub fn ssh_key(user: &Recant, name: &str, kind: &[&str], passphrase: &str) -> String {
     let path = user.folder().join(name);
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     run(Command::new("ssh-keygen").args(["-q", "-N", passphrase, "-t"]).args(kind).arg("-f").arg(&path))
@@ -68,14 +68,14 @@ fn sign(key: &str, namespace: &str, statement: &str) -> String {
 }
 
 /// The API, without the client's own checks.
-struct Api {
-    url: String,
-    secret: String,
+pub struct Api {
+    pub url: String,
+    pub secret: String,
 }
 
 impl Api {
     /// With the secret that anything running as this user could read.
-    fn of(user: &Recant) -> Self {
+    pub fn of(user: &Recant) -> Self {
         let file: Value =
             serde_json::from_slice(&fs::read(user.home().join("sign-in.json")).unwrap()).unwrap();
         let current =
@@ -83,7 +83,11 @@ impl Api {
         Self { url: text(&current["server"]["url"]), secret: text(&current["secret"]) }
     }
 
-    fn send(&self, method: &str, path: &str, body: &str) -> (u16, Value) {
+    pub fn with(&self, secret: &str) -> Self {
+        Self { url: self.url.clone(), secret: secret.to_owned() }
+    }
+
+    pub fn send(&self, method: &str, path: &str, body: &str) -> (u16, Value) {
         self.send_with(method, path, body, None)
     }
 
@@ -100,7 +104,7 @@ impl Api {
         (response.status().as_u16(), response.body_mut().read_json().unwrap_or_default())
     }
 
-    fn get(&self, path: &str) -> Value {
+    pub fn get(&self, path: &str) -> Value {
         self.send("GET", path, "").1
     }
 
