@@ -102,16 +102,17 @@ impl RetiredKey {
 }
 
 impl Doubted {
-    pub const ADVICE: &str = "A thief of that key could have written them, and named the next key. Compare \
-        `recant signing-key list` with that of whoever runs the server.";
+    pub const ADVICE: &str = "A thief of that key could have written them, and named the next key.\n\
+        Compare `recant signing-key list` with that of whoever runs the server.";
 }
 
 impl fmt::Display for Doubted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { key, revoked_from, first, last, first_at, last_at } = self;
         let key = key.short();
-        write!(f, "Signing key {key} is REVOKED from {revoked_from:.0}. ")?;
-        write!(f, "It signed log records {first} to {last} after that, from {first_at:.0} to {last_at:.0}.")
+        writeln!(f, "Signing key {key} is REVOKED from {revoked_from:.0}.")?;
+        writeln!(f, "After that it signed log records {first} to {last},")?;
+        write!(f, "dated {first_at:.0} to {last_at:.0}.")
     }
 }
 

@@ -69,11 +69,13 @@ impl Finding {
     pub fn rank(&self) -> u8 {
         match self {
             Self::FailedYetCommitted { .. } | Self::HalfDone { .. } | Self::Doubled { .. } => 0,
-            Self::Overwrote { .. } | Self::NotDeleted { .. } | Self::FellShort { .. } => 1,
+            Self::Overwrote { .. }
+            | Self::NotDeleted { .. }
+            | Self::FellShort { .. }
+            | Self::SideEffect { .. } => 1,
             Self::Destroyed { .. } => 2,
             Self::NoWhere { .. } => 3,
             Self::Unheard => 4,
-            Self::SideEffect { .. } => 5,
         }
     }
 

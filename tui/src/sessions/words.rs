@@ -104,7 +104,7 @@ pub fn findings(summary: &Summary, keep: impl Fn(&Found) -> bool) -> Vec<String>
     let mut lines: Vec<_> =
         shown.map(|found| format!("Transaction {}: {}", found.transaction, found.message)).collect();
     let more = summary.finding_count.saturating_sub(summary.findings.len() as u64);
-    if more > 0 && lines.len() == summary.findings.len() {
+    if more > 0 && !lines.is_empty() {
         lines.push(format!("And {}", counted(more, "more finding")));
     }
     lines
