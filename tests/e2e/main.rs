@@ -5,6 +5,7 @@
 mod acceptance;
 mod always;
 mod api;
+mod approvals;
 mod failures;
 mod faults;
 mod gate;

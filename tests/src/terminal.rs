@@ -21,6 +21,7 @@ pub struct Terminal {
     keyboard: Box<dyn Write + Send>,
     output: Receiver<Vec<u8>>,
     parser: vt100::Parser,
+    bells: usize,
 }
 
 impl Terminal {
@@ -51,6 +52,7 @@ impl Terminal {
             keyboard,
             output,
             parser: vt100::Parser::new(cells(ROWS), cells(COLUMNS), 0),
+            bells: 0,
         }
     }
 
@@ -79,9 +81,15 @@ impl Terminal {
 
     pub fn screen(&mut self) -> &vt100::Screen {
         for bytes in self.output.try_iter() {
+            self.bells += bytes.iter().filter(|&&byte| byte == 7).count();
             self.parser.process(&bytes);
         }
         self.parser.screen()
+    }
+
+    pub fn bells(&mut self) -> usize {
+        self.screen();
+        self.bells
     }
 
     #[track_caller]

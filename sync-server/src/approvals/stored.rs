@@ -37,12 +37,10 @@ impl Sealed {
     pub fn new(key: &RootKey, held: &Held) -> Result<Self> {
         let plain = serde_json::to_vec(&Salted { salt: Digest::random(), held })?;
         let words = held.statements.iter().flat_map(|statement| statement.sql.split_whitespace());
-        let summary: String = words.flat_map(|word| word.chars().chain([' '])).take(SUMMARY_CHARS).collect();
-        Ok(Self {
-            digest: Digest::of(&plain),
-            held: key.seal(&plain)?,
-            summary: key.seal_json(&summary.trim_end())?,
-        })
+        let mut text = words.flat_map(|word| [' '].into_iter().chain(word.chars())).skip(1);
+        let mut summary: String = text.by_ref().take(SUMMARY_CHARS).collect();
+        summary.extend(text.next().map(|_| '…'));
+        Ok(Self { digest: Digest::of(&plain), held: key.seal(&plain)?, summary: key.seal_json(&summary)? })
     }
 }
 

@@ -8,30 +8,30 @@ use recant_tests::{Recant, World, wait_for};
 use serde::Deserialize;
 use tokio_postgres::Error;
 
-const HELD: &str = "40001";
+pub const HELD: &str = "40001";
 const DENIED: &str = "42501";
 
 #[derive(Debug, Deserialize)]
-struct Approval {
-    id: String,
+pub struct Approval {
+    pub id: String,
     rows: Option<u64>,
 }
 
 /// With `seconds` as the longest that a held statement waits.
-fn enforcing(seconds: u32, settings: &[(&str, &str)]) -> World {
+pub fn enforcing(seconds: u32, settings: &[(&str, &str)]) -> World {
     let world = World::with_settings(settings);
     world.recant.ok(&["rules", "enforce", "--yes"]);
     world.recant.ok(&["settings", "--hold", &format!("{seconds}s")]);
     world
 }
 
-fn waiting(recant: &Recant) -> Vec<Approval> {
+pub fn waiting(recant: &Recant) -> Vec<Approval> {
     recant.ok(&["approval", "list", "--json"]).json()
 }
 
 /// The one approval that is waiting, or is about to.
 #[track_caller]
-fn asked(recant: &Recant) -> Approval {
+pub fn asked(recant: &Recant) -> Approval {
     let mut all = Vec::new();
     wait_for("an approval", || {
         all = waiting(recant);
@@ -59,7 +59,7 @@ fn deny(recant: &Recant) -> Option<u64> {
 
 /// Gives the message and the hint.
 #[track_caller]
-fn fails_with<T: std::fmt::Debug>(outcome: Result<T, Error>, sqlstate: &str) -> String {
+pub fn fails_with<T: std::fmt::Debug>(outcome: Result<T, Error>, sqlstate: &str) -> String {
     let error = outcome.unwrap_err();
     let error = error.as_db_error().unwrap_or_else(|| panic!("{error:?}"));
     assert_eq!(error.code().code(), sqlstate, "{error}");

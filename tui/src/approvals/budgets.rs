@@ -17,6 +17,7 @@ pub enum Command {
     #[command(after_help = "Examples:\n  recant budget set 600 calls --per hour\n  \
         recant budget set 10000 rows --per day --agent claude\n  recant budget set 25.50 USD --per 7d")]
     Set {
+        /// Such as 600, or 25.50 for money
         amount: String,
         /// `calls`, `rows`, or a currency such as USD
         meter: Meter,
