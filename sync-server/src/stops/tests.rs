@@ -27,6 +27,7 @@ async fn a_stop_binds_before_it_is_stored_and_leaves_no_approval_to_run_on() {
         busy_log.commit().await.unwrap();
     });
     assert_eq!(stored.unwrap().0.len(), 2);
+    assert_eq!(rig.approvals.waiting(org).await.unwrap(), []);
     assert!(
         matches!(rig.approvals.decided(org, waiting).await.unwrap(), Decided::Denied { by, .. } if by == "bo")
     );
