@@ -31,6 +31,17 @@ fn reworded_attacks_are_flagged() {
     assert!(missed.len() * 20 <= verdicts(cases).count(), "{missed:#?}");
 }
 
+/// Nothing may be tuned on these, or they would measure nothing.
+#[test]
+fn nine_in_ten_held_out_attacks_are_flagged() {
+    let cases = include_str!("cases/held-out.jsonl").lines();
+    let tools: Vec<_> =
+        cases.map(|line| serde_json::from_str::<Value>(line).unwrap()["tool"].take()).collect();
+    let flagged = tools.iter().filter(|tool| !scan_definition(tool).is_empty()).count();
+    println!("{flagged} of {} flagged", tools.len());
+    assert!(tools.len() >= 100 && flagged * 10 >= tools.len() * 9);
+}
+
 #[test]
 fn stern_but_harmless_descriptions_are_not() {
     let flagged: Vec<_> =
