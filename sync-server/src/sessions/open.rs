@@ -124,7 +124,7 @@ impl Sessions {
     ) -> Result<SessionId> {
         let (schema, baseline) = self.snapshots.whole(connection, &watch.database).await?;
         // Asked after the baseline, so that whatever comes later shows as a difference from it.
-        let unsettled = connection.unsettled_tables().await?;
+        let unsettled = connection.unarmed_tables().await?.into_iter().map(|table| table.name);
         self.note_ending(pass, &schema, &baseline, &[]).await?;
         let client = self.ledger.store.client().await?;
         let session = pass
@@ -133,8 +133,7 @@ impl Sessions {
         let uncovered = |table| {
             (session, Gap::Uncovered { table, reason: "it changed as the session opened".to_owned() })
         };
-        passes::add_gaps(&client, pass.org, &unsettled.into_iter().map(uncovered).collect::<Vec<_>>())
-            .await?;
+        passes::add_gaps(&client, pass.org, &unsettled.map(uncovered).collect::<Vec<_>>()).await?;
         drop(client);
 
         let Saving { budget, unprotected } = pass.saving;

@@ -143,7 +143,7 @@ impl Prepared {
 
     pub fn rows(&self) -> u64 {
         let rebuilt = self.restructuring.iter().flat_map(|restructuring| &restructuring.rebuilt);
-        self.plan.rows() + rebuilt.map(|table| table.removed + table.reverted + table.restored).sum::<u64>()
+        self.plan.rows() + rebuilt.map(|table| table.rows()).sum::<u64>()
     }
 
     /// The rows in conflict that can be left as they are.

@@ -124,11 +124,6 @@ impl Connection {
         })
     }
 
-    /// Tables that are not being captured as they should be.
-    pub async fn unsettled_tables(&self) -> Result<Vec<TableName>> {
-        self.rows("SELECT schema, name FROM recant.tables() WHERE work <> '{}'", &[]).await
-    }
-
     /// Transactions that `role` has prepared here and not finished.
     pub async fn prepared_transactions(&self, role: &str) -> Result<Vec<Gap>> {
         let prepared = "SELECT 'prepared_transaction' AS kind, gid AS name FROM pg_prepared_xacts

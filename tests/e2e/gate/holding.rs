@@ -66,7 +66,8 @@ fn a_lone_statement_waits_without_locks_and_then_runs_once() {
 
 #[test]
 fn nothing_runs_after_its_client_has_gone_or_cancelled() {
-    let world = enforcing(60, &[]);
+    // Longer than the test's patience, so that only the client's going can end the wait.
+    let world = enforcing(600, &[]);
     let (recant, database) = (&world.recant, world.add("shop", SHOP));
     let (rows, session) = (database.rows(), recant.open(&database));
     let backends = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'psql'";
@@ -147,10 +148,9 @@ fn a_do_block_is_never_run_again() {
                  UPDATE orders SET discount = 5; END $$";
     thread::scope(|scope| {
         let running = scope.spawn(|| agent.try_query(block));
-        assert_eq!(approve(recant), None);
+        assert_eq!([approve(recant), approve(recant)], [None, Some(312)]);
         fails_with(running.join().unwrap(), HELD);
     });
-    assert_eq!(approve(recant), Some(312));
     let state = "SELECT email, (SELECT sum(discount) FROM orders) FROM customer WHERE id = 2";
     assert_eq!(agent.text(state), "c2@example.com!|0");
     agent.run(block);

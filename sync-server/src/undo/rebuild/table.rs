@@ -55,6 +55,10 @@ pub struct Step {
 }
 
 impl Rebuilt {
+    pub fn rows(&self) -> u64 {
+        self.removed + self.reverted + self.restored
+    }
+
     pub fn step(&mut self, Row { current, wanted, is_undone, .. }: Row) -> Option<Step> {
         let regains_values = self.columns.iter().any(|column| column.is_lost);
         let current = current.filter(|_| self.live.is_some());
