@@ -93,7 +93,7 @@ fn nothing_runs_after_its_client_has_gone_or_cancelled() {
 fn a_transaction_fails_for_a_retry_that_may_use_its_approval_once() {
     let world = enforcing(1, &[]);
     let (recant, database) = (&world.recant, world.add("shop", SHOP));
-    let session = recant.open(&database);
+    let (rows, session) = (database.rows(), recant.open(&database));
     let agent = session.connect();
     let attempt = |statements: &[&str]| {
         let outcome = (["BEGIN"].iter().chain(statements).chain(&["COMMIT"]))
@@ -136,6 +136,10 @@ fn a_transaction_fails_for_a_retry_that_may_use_its_approval_once() {
     }
     attempt(&migration).unwrap();
     assert_eq!(database.text("SELECT count(*) FROM orders"), "0");
+
+    // The counting triggers are no part of the schema that an undo restores.
+    assert_eq!(recant.undo(&session.stop().id).state, "applied");
+    assert_eq!(database.rows(), rows);
 }
 
 #[test]
