@@ -15,6 +15,7 @@ mod migrations;
 mod overlap;
 mod property;
 mod routes;
+mod rules;
 mod schema;
 mod scratch;
 mod sessions;

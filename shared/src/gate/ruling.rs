@@ -41,12 +41,27 @@ pub struct Ruling {
     pub version: u32,
     pub mode: Mode,
     pub judgement: Judgement,
-    /// The most rows that its transaction may change and still be allowed, if there is a limit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub limits: Vec<Limit>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub allowance: Option<u64>,
-    /// The version on trial, and what it would have done.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub shadow: Option<(u32, Judgement)>,
+    pub shadow: Option<ShadowRuling>,
+}
+
+/// What becomes of a call whose transaction changes more rows than this. Limits are listed from the
+/// lowest, and each is stricter than the one before.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Limit {
+    pub allowance: u64,
+    pub beyond: Judgement,
+}
+
+/// What the version on trial would have done.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ShadowRuling {
+    pub version: u32,
+    pub judgement: Judgement,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub limits: Vec<Limit>,
 }
 
 impl Judgement {
@@ -68,7 +83,14 @@ impl Judgement {
 
 impl Ruling {
     pub(crate) fn names(&mut self) -> impl Iterator<Item = &mut String> {
-        let shadow = self.shadow.iter_mut().flat_map(|(_, judgement)| &mut judgement.rules);
-        self.facts.iter_mut().flat_map(Facts::names).chain(&mut self.judgement.rules).chain(shadow)
+        let shadow = self.shadow.iter_mut().map(|shadow| (&mut shadow.judgement, &mut shadow.limits));
+        let judgements =
+            (shadow.chain([(&mut self.judgement, &mut self.limits)])).flat_map(|(judgement, limits)| {
+                limits.iter_mut().map(|limit| &mut limit.beyond).chain([judgement])
+            });
+        self.facts
+            .iter_mut()
+            .flat_map(Facts::names)
+            .chain(judgements.flat_map(|judgement| &mut judgement.rules))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use cedar_policy::{AuthorizationError, Authorizer, Decision, Entities, Request};
-use recant_shared::gate::{Facts, Judgement, Kind, Measured, Outcome, ToolCall};
+use recant_shared::gate::{Facts, Judgement, Kind, Limit, Measured, Outcome, ToolCall};
 
 use crate::{Rules, Subject, request};
 
@@ -41,6 +41,20 @@ impl Rules {
     pub fn allowance(&self, subject: &Subject<'_>, facts: &Facts) -> Option<u64> {
         let mut counts = std::iter::once(0).chain(self.thresholds.range(1..).copied());
         counts.find(|&rows| self.judge(subject, facts, rows).outcome != Outcome::Allow)?.checked_sub(1)
+    }
+
+    /// Each count of rows past which some statements of one transaction would fare worse.
+    pub fn limits(&self, subject: &Subject<'_>, statements: &[Facts]) -> Vec<Limit> {
+        let at = |rows| Judgement::strictest(statements.iter().map(|facts| self.judge(subject, facts, rows)));
+        let (mut worst, mut limits) = (at(0).outcome, Vec::new());
+        for &rows in self.thresholds.range(1..) {
+            let beyond = at(rows);
+            if beyond.outcome > worst {
+                worst = beyond.outcome;
+                limits.push(Limit { allowance: rows - 1, beyond });
+            }
+        }
+        limits
     }
 
     fn decide(&self, request: &Request, entities: &Entities) -> Judgement {

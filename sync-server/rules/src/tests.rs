@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::*;
 
-pub const CLAUDE: Subject = Subject { agent: "claude", database: "shop" };
+const CLAUDE: Subject = Subject { agent: "claude", database: "shop" };
 const ANYTHING: &str = r#"@id("all") permit (principal, action, resource);"#;
 
 fn rules(more: &str) -> Rules {
@@ -114,6 +114,20 @@ fn the_allowance_is_what_trying_every_count_would_find() {
             "{one}, {other}"
         );
     }
+}
+
+#[test]
+fn limits_give_each_count_past_which_a_call_fares_worse() {
+    let limit = |id, hold, rows| {
+        format!(
+            r#"@id("{id}") {hold} forbid (principal, action, resource is Database) when {{ context.rows > {rows} }};"#
+        )
+    };
+    let rules =
+        rules(&[limit("ask", "@hold", 10), limit("ask-too", "@hold", 20), limit("never", "", 30)].concat());
+    let limits = rules.limits(&CLAUDE, &[Facts::of_kind(Kind::Update)]);
+    let limits: Vec<_> = limits.into_iter().map(|limit| (limit.allowance, told(limit.beyond))).collect();
+    assert_eq!(limits, [(10, "Hold ask".into()), (30, "Deny never".into())]);
 }
 
 #[test]

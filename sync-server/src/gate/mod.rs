@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use recant_gateway::{Gate, Gateway, Judge};
 use recant_rules::Subject;
-use recant_shared::gate::{Facts, Judgement, Kind, Meter, Mode, Outcome, Ruling};
+use recant_shared::gate::{Facts, Kind, Meter, Mode, Ruling, ShadowRuling};
 use recant_shared::id::OrgId;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
@@ -141,17 +141,17 @@ impl PassGate {
             return ruling.clone();
         }
         let (InForce { mode, version, rules, shadow }, subject) = (&*in_force, self.subject());
-        let judgement: Judgement = rules.judge_transaction(&subject, facts, &[]);
-        let allowances = facts.iter().filter_map(|facts| rules.allowance(&subject, facts));
         let ruling = Arc::new(Ruling {
             facts: facts.to_vec(),
             version: *version,
             mode: *mode,
-            allowance: allowances.min().filter(|_| judgement.outcome == Outcome::Allow),
-            judgement,
-            shadow: shadow
-                .as_ref()
-                .map(|(version, rules)| (*version, rules.judge_transaction(&subject, facts, &[]))),
+            judgement: rules.judge_transaction(&subject, facts, &[]),
+            limits: rules.limits(&subject, facts),
+            shadow: shadow.as_ref().map(|(version, rules)| ShadowRuling {
+                version: *version,
+                judgement: rules.judge_transaction(&subject, facts, &[]),
+                limits: rules.limits(&subject, facts),
+            }),
         });
         rulings.by_facts.insert(facts.to_vec(), ruling.clone());
         ruling

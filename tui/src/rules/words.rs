@@ -6,6 +6,7 @@ use recant_shared::gate::{Facts, Judgement, Mode, Outcome, RulesState, RulesStep
 use recant_shared::text::{Shown, counted, grouped};
 use similar::TextDiff;
 
+use crate::sessions::rulings::{fate, judgement};
 use crate::sessions::words::{gist, time};
 
 pub fn state(RulesState { mode, version, shadow }: RulesState) -> String {
@@ -53,23 +54,6 @@ pub fn diff(from: &RulesText, name: &str, text: &str) -> String {
         .unified_diff()
         .header(&format!("version {}", from.version), name)
         .to_string()
-}
-
-/// `held by many-rows`, `denied: no rule permits it`.
-pub fn judgement(Judgement { outcome, rules }: &Judgement) -> String {
-    match (outcome, &rules[..]) {
-        (Outcome::Deny, []) => "denied, as no rule permits it".to_owned(),
-        (_, []) => fate(*outcome).to_owned(),
-        _ => format!("{} by {}", fate(*outcome), rules.join(", ")),
-    }
-}
-
-fn fate(outcome: Outcome) -> &'static str {
-    match outcome {
-        Outcome::Allow => "allowed",
-        Outcome::Hold => "held",
-        Outcome::Deny => "denied",
-    }
 }
 
 pub fn checked(checked: &RulesChecked) -> String {

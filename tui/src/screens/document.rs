@@ -155,7 +155,7 @@ fn all_calls(store: &Store, session: SessionId, text: &mut Paragraphs) -> store:
         }
         for sent in calls::read(store, position)? {
             text.add(sent.sql().trim(), PLAIN);
-            sent.statement.iter().flat_map(calls::particulars).for_each(|line| text.add(line, CHANGED));
+            sent.particulars().for_each(|line| text.add(line, CHANGED));
             let (evidence, connection) = (sent.evidence, sent.call.connection);
             text.add(format!("→ {}  ({evidence}; connection {connection})\n", sent.outcome()), QUIET);
         }

@@ -1,10 +1,11 @@
 //! Everything an agent sent through the gateway, with what it was told.
 
 use recant_shared::chunk::{Statement, StatementChunk};
+use recant_shared::gate::{Remark, Ruling};
 use recant_shared::session::{Call, Command, Evidence};
 use recant_shared::text::grouped;
 
-use super::words;
+use super::{rulings, words};
 use crate::store::{self, Cached, Store};
 
 pub const UNAVAILABLE: &str = "(its text has expired, or is not fetched yet)";
@@ -14,6 +15,8 @@ pub struct SentCall {
     /// Nothing if it has expired or has not been fetched.
     pub statement: Option<Statement>,
     pub evidence: Evidence,
+    pub ruling: Option<Ruling>,
+    pub remarks: Vec<Remark>,
 }
 
 /// The calls in the batch at `position`.
@@ -23,8 +26,13 @@ pub fn read(store: &Store, position: u64) -> store::Result<Vec<SentCall>> {
         Cached::Here(chunk) => chunk.statements.into_iter(),
         Cached::Missing(_) | Cached::Expired => Default::default(),
     };
-    let sent = |(index, call)| {
-        Ok(SentCall { evidence: store.evidence(position, index, &call)?, call, statement: statements.next() })
+    let rulings = store.rulings(position)?;
+    let sent = |(index, call): (_, Call)| {
+        let ruling = call.ruling.and_then(|index| rulings.get(index)).cloned();
+        let remarks =
+            ruling.as_ref().map_or(Ok(Vec::new()), |ruling| store.remarks(position, &call, ruling))?;
+        let evidence = store.evidence(position, index, &call)?;
+        Ok(SentCall { call, statement: statements.next(), evidence, ruling, remarks })
     };
     batch.calls.into_iter().enumerate().map(sent).collect()
 }
@@ -53,6 +61,11 @@ impl SentCall {
         let place = self.unwatched().map(|database| format!("in {database}: ")).unwrap_or_default();
         let unheard = if self.call.unheard { ", after its client had gone" } else { "" };
         place + &self.call.commands.iter().map(told).collect::<Vec<_>>().join(", ") + unheard
+    }
+
+    /// Its bound values, its error, and what the rules made of it, a line each.
+    pub fn particulars(&self) -> impl Iterator<Item = String> {
+        self.statement.iter().flat_map(particulars).chain(self.remarks.iter().map(rulings::remark))
     }
 
     pub fn unwatched(&self) -> Option<&str> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use recant_shared::id::{RelationId, SessionId};
 use recant_shared::session::{AppliedUndo, Selection, TableName, Target, Writer};
 
-use crate::store::{self, Member, Reviews, Store, Summary};
+use crate::store::{self, Member, Objections, Reviews, Store, Summary};
 
 pub struct Detail {
     pub summary: Summary,
@@ -18,6 +18,7 @@ pub struct Detail {
     pub tables: Vec<(RelationId, TableName)>,
     /// Each with whether it still stands.
     pub undos: Vec<(AppliedUndo, bool)>,
+    pub objections: Objections,
     /// How many log entries all of this reflects.
     pub seen: u64,
 }
@@ -32,6 +33,7 @@ impl Detail {
                 expected: store.expected(summary.database_id)?,
                 tables: store.tables(id)?,
                 undos: store.undos_of(id)?,
+                objections: store.objections(id, summary.pass)?,
                 seen: store.status()?.entries,
                 summary,
                 members,

@@ -4,6 +4,7 @@ pub mod calls;
 pub mod cli;
 mod detail;
 pub mod rows;
+pub mod rulings;
 pub mod schema;
 mod statements;
 mod targets;

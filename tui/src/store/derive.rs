@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 
-use recant_shared::gate::Ruling;
+use recant_shared::gate::{ApprovalStep, Outcome, Ruling};
 use recant_shared::id::{Digest, PassId, RelationId, SessionId, Xid};
 use recant_shared::ledger::{Event, Record, SessionOpened};
 use recant_shared::session::{Action, AppliedUndo, Call, Decision, SchemaWork, Transaction, Verdict, Writer};
@@ -24,6 +24,8 @@ pub const TABLES: &[&str] = &[
     "gaps",
     "caveats",
     "call_batches",
+    "rulings",
+    "stopped_commits",
     "lost_calls",
     "writes",
     "taken_back",
@@ -66,10 +68,16 @@ impl<'a> Deriver<'a> {
         let (store, position) = (self.store, record.position.cast_signed());
         match record.event {
             Event::LogStarted { .. } | Event::TeamChanged { .. } | Event::UndoConsented { .. } | Event::SchemaSaved { .. } => Ok(()),
-            Event::RulesChanged { .. } | Event::CommitDenied { .. } => Ok(()),
+            Event::RulesChanged { .. } => Ok(()),
             // The witness follows these.
             Event::SigningKeyRotated { .. } | Event::SigningKeyRevoked { .. } => Ok(()),
             Event::VaultChanged { .. } => Ok(()),
+            Event::CommitDenied { session, xid, version, rules, changes } => {
+                store.add_stopped_commit(session, Some((xid, version)), Outcome::Deny, rules, &changes)
+            }
+            Event::Approval { step: ApprovalStep::Requested { pass, rules, changes: Some(changes), .. }, .. } => {
+                store.add_held_commit(pass, rules, &changes)
+            }
             Event::Unknown => store.execute("INSERT INTO unknown VALUES (?)", [position]),
             Event::SettingsChanged { settings, .. } => {
                 let values = [position, settings.retention_seconds.cast_signed()];
@@ -99,10 +107,11 @@ impl<'a> Deriver<'a> {
                 store.execute("INSERT INTO caveats VALUES (?, ?, ?)", params![session.0, position, Json(caveat)])
             }
             Event::NotifiersFound { session, notifiers } => {
-self.judge_pending()?;
-store.note_notifiers(session, position, &notifiers)
-}
-Event::Calls { session, pass, calls, rulings, statements } => {
+                self.judge_pending()?;
+                store.note_notifiers(session, position, &notifiers)
+            }
+            Event::Calls { session, pass, calls, rulings, statements } => {
+                store.add_rulings(position, session, &calls, &rulings)?;
                 store.execute(
                     "INSERT INTO call_batches VALUES (?, ?, ?, ?, ?)",
                     params![position, session.0, pass.0, statements.0, Json(&calls)],

@@ -12,6 +12,7 @@ mod log;
 mod mishaps;
 mod outbox;
 mod reviews;
+mod rulings;
 mod summary;
 mod transactions;
 
@@ -27,6 +28,7 @@ pub use error::{Error, Result};
 pub use findings::Found;
 pub use log::Status;
 pub use reviews::{Review, Reviews, Standing};
+pub use rulings::{Objection, Objections};
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 pub use summary::{State, Summary, Undone};

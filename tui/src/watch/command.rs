@@ -13,7 +13,6 @@ use super::opening::{Opened, Target};
 use super::seal::Sealer;
 use super::verdict;
 use crate::context::Context;
-use crate::store::Summary;
 use crate::watched_tree;
 
 #[derive(clap::Args)]
@@ -29,7 +28,7 @@ pub struct WatchArgs {
 struct Outcome {
     /// The command's own.
     exit_code: u8,
-    sessions: Vec<Summary>,
+    sessions: Vec<verdict::Sealed>,
     #[serde(flatten)]
     problem: Option<Problem>,
 }

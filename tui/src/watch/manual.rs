@@ -14,7 +14,6 @@ use super::signals::Signals;
 use super::verdict;
 use crate::context::Context;
 use crate::remote::Remote;
-use crate::store::Summary;
 
 #[derive(clap::Args)]
 pub struct StartArgs {
@@ -44,7 +43,7 @@ pub struct CloseArgs {
 
 #[derive(Serialize)]
 struct Closed {
-    sessions: Vec<Summary>,
+    sessions: Vec<verdict::Sealed>,
     #[serde(skip_serializing_if = "Option::is_none")]
     continued_by: Option<SessionId>,
 }

@@ -5,15 +5,23 @@ use std::time::Duration;
 use recant_shared::id::SessionId;
 use recant_shared::problem::{Code, Problem};
 use recant_shared::text::{Shown, counted};
+use serde::Serialize;
 
 use super::signals::Signals;
 use crate::console::Console;
 use crate::context::Context;
 use crate::remote::Remote;
-use crate::store::Summary;
+use crate::store::{Objection, Summary};
 use crate::{sessions, sync};
 
 const GAPS_SHOWN: usize = 5;
+
+#[derive(Serialize)]
+pub struct Sealed {
+    #[serde(flatten)]
+    summary: Summary,
+    objections: Vec<Objection>,
+}
 
 /// Reads them from the verified log, rather than taking the server's word.
 pub fn fetch(
@@ -21,7 +29,7 @@ pub fn fetch(
     remote: &Remote,
     signals: &mut Signals,
     sealed: Vec<SessionId>,
-) -> Result<Vec<Summary>, Problem> {
+) -> Result<Vec<Sealed>, Problem> {
     if remote.is_agent {
         for session in sealed {
             context
@@ -34,7 +42,11 @@ pub fn fetch(
     let fetched = signals.attend(Duration::MAX, Duration::ZERO, move || {
         let store = context.store()?;
         sync::run(&store, &remote, sync::Fetch::Agents)?;
-        sealed.iter().map(|session| Ok(store.summary(*session)?)).collect()
+        let read = |session| {
+            let summary = store.summary(session)?;
+            Ok(Sealed { objections: store.objections(session, summary.pass)?.all, summary })
+        };
+        sealed.into_iter().map(read).collect()
     });
     fetched.map_err(|problem| match problem.code {
         Code::OutcomeUnknown => problem.hint("The session is sealed. To fetch it: recant sync"),
@@ -42,8 +54,8 @@ pub fn fetch(
     })
 }
 
-pub fn tell(console: Console, summaries: &[Summary]) {
-    for summary in summaries {
+pub fn tell(console: Console, sealed: &[Sealed]) {
+    for Sealed { summary, objections } in sealed {
         console.note(format!(
             "Session {} sealed: {}.",
             summary.id.short(),
@@ -71,6 +83,9 @@ pub fn tell(console: Console, summaries: &[Summary]) {
             }
             console.warn(format!("The record is INCOMPLETE:{lines}"));
         }
+        for objection in objections {
+            console.note(format!("{}.", Shown::line(&sessions::rulings::objection(objection))));
+        }
         if summary.calls_lost {
             console.warn(sessions::words::CALLS_LOST);
         }
@@ -84,7 +99,7 @@ pub fn tell(console: Console, summaries: &[Summary]) {
             ));
         }
     }
-    if !summaries.is_empty() {
+    if !sealed.is_empty() {
         console.note("Review: recant");
     }
 }

@@ -34,7 +34,7 @@ impl Judge for Forbidding {
         let judgement =
             Judgement { outcome: if is_cleared { Outcome::Allow } else { Outcome::Deny }, rules: vec![] };
         let ruling =
-            Ruling { facts, version: 1, mode: Mode::Enforce, judgement, allowance: None, shadow: None };
+            Ruling { facts, version: 1, mode: Mode::Enforce, judgement, limits: vec![], shadow: None };
         ready(Ruled { ruling: Arc::new(ruling), is_cleared }).boxed()
     }
 

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use recant_shared::chunk::Value;
+use recant_shared::gate::{Remark, Ruling};
 use recant_shared::id::SessionId;
 use recant_shared::problem::Problem;
 use recant_shared::session::Evidence;
@@ -33,7 +34,7 @@ pub fn calls(context: &Context, store: &Store, session: SessionId) -> Result<(),
                     Shown::line(&sent.outcome())
                 )?;
                 sent.sql().trim().lines().try_for_each(|line| writeln!(out, "    {}", Shown::block(line)))?;
-                for line in sent.statement.iter().flat_map(calls::particulars) {
+                for line in sent.particulars() {
                     writeln!(out, "    {}", Shown::line(&line))?;
                 }
             }
@@ -68,6 +69,8 @@ struct CallReport<'a> {
     sql: Option<&'a str>,
     parameters: &'a [Value],
     error: Option<&'a str>,
+    ruling: Option<&'a Ruling>,
+    remarks: &'a [Remark],
     commands: Vec<CommandReport<'a>>,
     unheard: bool,
     evidence: Evidence,
@@ -83,7 +86,7 @@ struct CommandReport<'a> {
 
 impl<'a> CallReport<'a> {
     fn new(sent: &'a SentCall) -> Self {
-        let SentCall { call, statement, evidence } = sent;
+        let SentCall { call, statement, evidence, ruling, remarks } = sent;
         let commands = call.commands.iter().map(|command| CommandReport {
             tag: &command.tag,
             rows: command.rows,
@@ -97,6 +100,8 @@ impl<'a> CallReport<'a> {
             sql: statement.as_ref().map(|statement| &*statement.sql),
             parameters: statement.as_ref().map_or(&[], |statement| &statement.parameters),
             error: statement.as_ref().and_then(|statement| statement.error.as_deref()),
+            ruling: ruling.as_ref(),
+            remarks,
             commands: commands.collect(),
             unheard: call.unheard,
             evidence: *evidence,

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use recant_shared::gate::Remark;
 use recant_shared::id::DecisionId;
 use recant_shared::problem::Problem;
 use recant_shared::session::{Action, AppliedUndo, TableName, Verdict, Writer};
@@ -14,8 +15,8 @@ use serde::{Serialize, Serializer};
 
 use super::carried;
 use crate::context::Context;
-use crate::sessions::{Detail, Statements, schema, words};
-use crate::store::{self, Found, Review, Standing, Store, Summary};
+use crate::sessions::{Detail, Statements, rulings, schema, words};
+use crate::store::{self, Found, Objection, Review, Standing, Store, Summary};
 
 const STATEMENTS_LISTED: usize = 5;
 
@@ -48,6 +49,7 @@ pub fn show(context: &Context, store: &Store, detail: &Detail, all: bool) -> Res
     context.console.print_json(&Report {
         summary: &detail.summary,
         undo_rows: detail.covered_rows(),
+        objections: &detail.objections.all,
         notes: detail.reviews.notes().map(|(note, text)| Note { by: &note.by, at: note.at, text }).collect(),
         decisions: detail.reviews.0.iter().map(|review| DecisionReport::new(review, detail)).collect(),
         undos: detail.undos.iter().map(|(undo, stands)| UndoRecord { undo, stands: *stands }).collect(),
@@ -111,6 +113,7 @@ fn write_text(out: &mut dyn Write, store: &Store, detail: &Detail, all: bool) ->
         for found in report.findings.iter().filter(|found| words::needs_a_line(found)) {
             line(format!("      ! {}", found.message))?;
         }
+        report.remarks.iter().try_for_each(|remark| line(format!("        {}", rulings::remark(remark))))?;
         report.schema.iter().try_for_each(|change| line(format!("        {change}")))?;
         for table in &report.tables {
             let exception = if table.left_out && !report.left_out { " (left out)" } else { "" };
@@ -127,6 +130,7 @@ struct Report<'a> {
     #[serde(flatten)]
     summary: &'a Summary,
     undo_rows: u64,
+    objections: &'a [Objection],
     notes: Vec<Note<'a>>,
     decisions: Vec<DecisionReport<'a>>,
     undos: Vec<UndoRecord<'a>>,
@@ -214,6 +218,8 @@ struct TransactionReport<'a> {
     /// Expired, or not fetched yet.
     statements_unavailable: usize,
     tables: Vec<TableReport>,
+    /// What the rules made of its rows.
+    remarks: &'a [Remark],
     /// Its schema changes, in words.
     schema: Vec<String>,
 }
@@ -271,6 +277,7 @@ impl<'a> TransactionReport<'a> {
             statements_unavailable: places.len() - statements.len(),
             statements,
             tables: tables.collect(),
+            remarks: detail.objections.by_transaction.get(&member.xid).map_or(&[], Vec::as_slice),
             schema: transaction.schema.as_deref().map(schema::lines).unwrap_or_default(),
         })
     }

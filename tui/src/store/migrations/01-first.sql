@@ -75,6 +75,23 @@ CREATE TABLE call_batches (
 CREATE INDEX call_batches_by_session ON call_batches (session);
 CREATE INDEX call_batches_by_pass ON call_batches (pass);
 
+-- A batch's rulings. One is remarkable if it is more than a plain allowance of the text.
+CREATE TABLE rulings (
+    position      INTEGER,
+    ruling        INTEGER,
+    session       BLOB NOT NULL,
+    calls         INTEGER NOT NULL,
+    is_remarkable INTEGER NOT NULL,
+    allowance     INTEGER,
+    record        TEXT NOT NULL,
+    PRIMARY KEY (position, ruling)
+) STRICT;
+CREATE INDEX rulings_by_session ON rulings (session, is_remarkable, allowance);
+
+-- Transactions that the rules held or denied at their commit.
+CREATE TABLE stopped_commits (session BLOB NOT NULL, xid INTEGER, version INTEGER, judgement TEXT NOT NULL, rows INTEGER NOT NULL) STRICT;
+CREATE INDEX stopped_commits_by_session ON stopped_commits (session, xid);
+
 -- Where calls may be missing. A transaction listed here may have only its first ones.
 CREATE TABLE lost_calls (session BLOB NOT NULL, pass BLOB NOT NULL, xid INTEGER) STRICT;
 CREATE INDEX lost_calls_by_transaction ON lost_calls (pass, xid);
