@@ -106,7 +106,7 @@ fn observed_shadowed_and_replayed_rules_say_what_they_would_have_done() {
     recant.try_watch(&shop, &script).succeeds().says("1 call would have been held by destructive");
     (recant.ok(&["session", "show", "last"]))
         .says("1 transaction would have been held by many-rows: 301 rows, over 100")
-        .says("Shadow 2: 1 transaction would have been allowed");
+        .says("1 transaction would have been allowed by writes in shadow version 2: 301 rows");
     recant.ok(&["session", "calls", "last"]).says("Would have been held by many-rows: 301 rows, over 100");
     let calls: Vec<Value> = recant.ok(&["session", "calls", "last", "--json"]).json();
     assert_eq!(calls[1]["ruling"]["judgement"], json!({"outcome": "allow", "rules": ["writes"]}));

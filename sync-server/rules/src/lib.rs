@@ -1,6 +1,7 @@
 //! Rules: Cedar policies that allow a call, hold it for a person, or deny it. Nothing here does I/O.
 
 mod judge;
+mod names;
 mod parse;
 mod replay;
 mod request;

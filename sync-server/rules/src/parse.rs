@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 use cedar_policy::{
     Effect, Policy, PolicyId, PolicySet, Schema, ValidationMode, ValidationWarning, Validator,
 };
-use cedar_policy_core::ast;
+use cedar_policy_core::ast::{self, Expr, ExprKind, Var};
 use cedar_policy_core::parser::Loc;
 use recant_shared::gate::{Diagnostic, MAX_RULES_BYTES};
 use recant_shared::text::{Shown, plain_lines};
 
-use crate::{Rules, SCHEMA, thresholds};
+use crate::{Rules, SCHEMA, names, thresholds};
 
 const MAX_RULES: usize = 500;
 /// Each `&&` and `||` is a level too.
@@ -99,6 +99,7 @@ impl Rules {
                 Ok(found) => rules.thresholds.extend(found),
                 Err(fault) => faults.push(fault),
             }
+            faults.extend(names::qualified(tree(policy)));
             let added = rules.add(policy, &mut ids);
             faults.extend(added.err().map(|message| Fault::new(tree(policy).loc(), message)));
         }
@@ -160,4 +161,20 @@ fn validate(validator: &Validator, policies: &PolicySet) -> Vec<Fault> {
 /// Only Cedar's own tree knows where in the text each part stands.
 fn tree(policy: &Policy) -> &ast::Policy {
     policy.as_ref()
+}
+
+/// Every expression in a rule's conditions.
+pub fn parts(policy: &ast::Policy) -> impl Iterator<Item = &Expr> {
+    policy.non_scope_constraints().into_iter().flat_map(Expr::subexpressions)
+}
+
+pub fn is_context(part: &Expr) -> bool {
+    matches!(part.expr_kind(), ExprKind::Var(Var::Context))
+}
+
+pub fn field_of_context(part: &Expr) -> Option<&str> {
+    match part.expr_kind() {
+        ExprKind::GetAttr { expr, attr } if is_context(expr) => Some(attr),
+        _ => None,
+    }
 }

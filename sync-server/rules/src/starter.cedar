@@ -62,7 +62,7 @@ forbid (principal, action == Action::"database", resource);
 // DO, CALL, SQL run from a string, and text that cannot be parsed.
 @id("not-understood")
 @hold
-@reason("Recant cannot tell what this would do. Plain SQL needs no approval.")
+@reason("Recant cannot tell what this does: DO, CALL, or a syntax error.")
 forbid (principal, action == Action::"unknown", resource);
 
 @id("server")

@@ -166,6 +166,7 @@ fn a_fault_is_named_with_its_line_and_column() {
         (when("{a: context}.a.rows > 5"), "3:12: name one of the context's fields"),
         (when("context.row > 5"), "3:8: attribute `row` in context"),
         (when("\"é\" == \"é\" &&"), "3:22: unexpected token `}`"),
+        (when(r#"context.tables.containsAny(["a", "s.b"])"#), "3:41: rules see names without their schemas"),
         (when("false"), "2:1: this rule can never apply"),
         (
             r#"@id("a") forbid (principal, action == Action::"drop", resource);"#.into(),

@@ -4,14 +4,13 @@
 use std::collections::HashSet;
 use std::ptr;
 
-use cedar_policy_core::ast::{BinaryOp, Expr, ExprKind, Literal, Policy, Var};
+use cedar_policy_core::ast::{BinaryOp, Expr, ExprKind, Literal, Policy};
 
-use crate::parse::Fault;
+use crate::parse::{Fault, field_of_context, is_context, parts};
 
 pub fn of(policy: &Policy) -> Result<Vec<u64>, Fault> {
-    let parts = || policy.non_scope_constraints().into_iter().flat_map(Expr::subexpressions);
     let (mut thresholds, mut accounted_for) = (Vec::new(), HashSet::new());
-    for part in parts() {
+    for part in parts(policy) {
         match part.expr_kind() {
             ExprKind::BinaryApp { op: BinaryOp::Eq | BinaryOp::Less | BinaryOp::LessEq, arg1, arg2 } => {
                 for (one, other) in [(arg1, arg2), (arg2, arg1)] {
@@ -29,7 +28,7 @@ pub fn of(policy: &Policy) -> Result<Vec<u64>, Fault> {
         }
     }
     // The whole context, passed around, would carry the rows with it.
-    match parts()
+    match parts(policy)
         .find(|&part| (is_rows(part) || is_context(part)) && !accounted_for.contains(&ptr::from_ref(part)))
     {
         Some(part) if is_rows(part) => Err(Fault::new(
@@ -43,10 +42,6 @@ pub fn of(policy: &Policy) -> Result<Vec<u64>, Fault> {
     }
 }
 
-fn is_context(part: &Expr) -> bool {
-    matches!(part.expr_kind(), ExprKind::Var(Var::Context))
-}
-
 fn is_rows(part: &Expr) -> bool {
-    matches!(part.expr_kind(), ExprKind::GetAttr { expr, attr } if attr == "rows" && is_context(expr))
+    field_of_context(part) == Some("rows")
 }

@@ -1,9 +1,9 @@
 //! What some rules would make of a call that nobody has made.
 
-use recant_gateway::classify;
+use recant_gateway::{Classified, classify};
 use recant_rules::{Rules, Subject};
 use recant_shared::api::{CallChecked, RulesChecked, RulesTrial};
-use recant_shared::gate::{Facts, Judgement};
+use recant_shared::gate::{Facts, Judgement, Kind};
 use recant_shared::problem::{Code, Problem};
 
 const MAX_STATEMENTS: usize = 100;
@@ -26,7 +26,17 @@ pub fn check(in_force: &Rules, trial: &RulesTrial) -> Result<RulesChecked, Probl
 /// As at the gate, the statements are judged before they run, and then again with their rows.
 fn transaction(rules: &Rules, trial: &RulesTrial, sql: &str) -> Result<CallChecked, Problem> {
     let subject = Subject { agent: &trial.agent, database: &trial.database };
-    let statements: Vec<Facts> = classify(sql).into_iter().map(|statement| statement.facts).collect();
+    let classified = classify(sql);
+    let is_prepared =
+        |name: &str| classified.iter().any(|statement| statement.prepares.as_deref() == Some(name));
+    // A PREPARE here is judged as the statement inside, which leaves an EXECUTE only its arguments.
+    let facts = |statement: &Classified| {
+        let mut facts = statement.facts.clone();
+        let kind = |name| if is_prepared(name) { Kind::Session } else { Kind::Unknown };
+        facts.kinds.extend(statement.executes.as_deref().map(kind));
+        facts
+    };
+    let statements: Vec<Facts> = classified.iter().take(MAX_STATEMENTS + 1).map(facts).collect();
     if !(1..=MAX_STATEMENTS).contains(&statements.len()) {
         return Err(Problem::new(Code::InvalidInput, format!("Try from 1 to {MAX_STATEMENTS} statements.")));
     }

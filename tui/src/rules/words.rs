@@ -76,8 +76,8 @@ fn facts(facts: &Facts) -> String {
     let lists = [("tables", &facts.tables), ("written", &facts.written), ("functions", &facts.functions)];
     let lists = (lists.into_iter().filter(|(_, names)| !names.is_empty()))
         .map(|(label, names)| format!("{label} {}", names.join(", ")));
-    let kinds = if kinds.is_empty() { "unknown".to_owned() } else { kinds.join(", ") };
-    let parts = [kinds].into_iter().chain(lists).chain(facts.unbounded.then(|| "unbounded".to_owned()));
+    let parts =
+        [kinds.join(", ")].into_iter().chain(lists).chain(facts.unbounded.then(|| "unbounded".to_owned()));
     parts.collect::<Vec<_>>().join("; ")
 }
 

@@ -11,7 +11,7 @@ pub fn remark(remark: &Remark) -> String {
         Voice::Enforced => "Was",
         Voice::Observed | Voice::Shadow => "Would have been",
     };
-    format!("{}{start} {}{}", trial(remark), judgement(&remark.judgement), rows(remark, ""))
+    format!("{start} {}{}{}", judgement(&remark.judgement), trial(remark), rows(remark, ""))
 }
 
 /// `2 transactions would have been held by many-rows: up to 301 rows, over 100`.
@@ -23,7 +23,7 @@ pub fn objection(Objection { remark, count }: &Objection) -> String {
     };
     let subject = counted(*count, if remark.rows.is_some() { "transaction" } else { "call" });
     let rows = rows(remark, if *count > 1 { "up to " } else { "" });
-    format!("{}{subject} {verb} {}{rows}", trial(remark), judgement(&remark.judgement))
+    format!("{subject} {verb} {}{}{rows}", judgement(&remark.judgement), trial(remark))
 }
 
 /// `held by many-rows`.
@@ -45,7 +45,7 @@ pub fn fate(outcome: Outcome) -> &'static str {
 
 fn trial(remark: &Remark) -> String {
     let version = remark.version.filter(|_| remark.voice == Voice::Shadow);
-    version.map(|version| format!("Shadow {version}: ")).unwrap_or_default()
+    version.map(|version| format!(" in shadow version {version}")).unwrap_or_default()
 }
 
 fn rows(remark: &Remark, bound: &str) -> String {

@@ -104,6 +104,9 @@ impl<'a> Outline<'a> {
                     list = None;
                 }
             }
+            if (before, token) == (Token::Values, OPEN) {
+                list = Some(List { is_rows: true, item: outline.pieces.len(), ..List::default() });
+            }
             // The scanner's own end is wrong for a name with Unicode escapes.
             let end = tokens.get(place + 1).map_or(text.len(), start);
             outline.push(token, text.get(start(scanned)..end)?.trim_ascii_end());
@@ -114,7 +117,6 @@ impl<'a> Outline<'a> {
                     outer.push(std::mem::replace(&mut list, is_list.then_some(fresh)));
                 }
                 CLOSE | CLOSE_SQUARE => list = outer.pop().flatten(),
-                Token::Values => list = Some(List { is_rows: true, ..fresh }),
                 _ => {}
             }
         }

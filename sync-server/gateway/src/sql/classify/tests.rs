@@ -27,18 +27,21 @@ where
     }
 }
 
+fn cases() -> impl Iterator<Item = (&'static str, &'static str)> {
+    include_str!("cases.sql").lines().filter_map(|line| line.split_once(" --> "))
+}
+
 fn tell(text: &str) -> String {
     classify(text).iter().map(told).collect::<Vec<_>>().join("; ")
 }
 
 #[test]
 fn each_statement_in_the_table_is_classified_as_it_says() {
-    let cases = include_str!("cases.sql").lines().filter_map(|line| line.split_once(" --> "));
-    let wrong: Vec<_> = (cases.clone().filter(|(sql, wanted)| tell(sql) != *wanted))
+    let wrong: Vec<_> = (cases().filter(|(sql, wanted)| tell(sql) != *wanted))
         .map(|(sql, _)| format!("{sql} --> {}", tell(sql)))
         .collect();
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    assert!(cases.count() > 100);
+    assert!(cases().count() > 100);
 }
 
 #[test]
@@ -94,6 +97,19 @@ fn a_bulk_insert_is_read_to_its_last_row() {
     );
     assert_eq!(tell(&format!("SELECT '{}'", "a".repeat(MAX_TEXT))), "unknown");
     assert_eq!(tell(&format!("SELECT {}1", "a, ".repeat(MAX_TOKENS / 2))), "unknown");
+}
+
+#[test]
+fn abridging_changes_no_fact() {
+    let lists = [
+        "INSERT INTO t VALUES (1, ARRAY[1, 2]), /* a */ (2, ARRAY[3]), (3, ARRAY[f()]), (4, ARRAY[f()]) RETURNING 1",
+        "SELECT 1 IN (SELECT 1 FROM a, b, b), (1, 2) IN ((1, 2), (3, 4), (5, g())) FROM (VALUES (1), (2)) v, u",
+        "MERGE INTO t USING u ON true WHEN NOT MATCHED THEN INSERT VALUES (1, 2) RETURNING (1), (2)",
+        "CREATE TABLE p PARTITION OF t FOR VALUES IN (1, 2, 3); SELECT values, values, position('a' IN b) FROM t",
+    ];
+    for sql in cases().map(|(sql, _)| sql).chain(lists) {
+        assert_eq!(tell(&shape::abridge(sql, MAX_TOKENS).unwrap()), tell(sql), "{sql}");
+    }
 }
 
 #[test]
