@@ -31,6 +31,7 @@ fn rules_are_checked_edited_and_kept_in_versions() {
 
     write(&recant, "bad", &KEEP_ORDERS.replace("written", "writen"));
     recant.run(&["rules", "apply", "bad"]).exits(1).says("bad:3:64: attribute `writen`");
+    recant.run(&["rules", "apply", "-"]).exits(1).says("holds no rules");
     write(&recant, "windows", &format!("\u{feff}{}", starter.replace('\n', "\r\n")));
     recant.ok(&["rules", "apply", "windows"]).says("Version 1 ");
 

@@ -48,6 +48,20 @@ impl Fault {
         Self { at: label.map_or(0, |label| label.offset()), message }
     }
 
+    /// Cedar would suggest one of a tool call's fields, to someone who was not thinking of tools.
+    fn about_tools(self) -> Self {
+        let is_lacking = |field: &&str| {
+            self.message.starts_with(&format!("attribute `{field}` in context for Action::\"call\""))
+        };
+        match ["tables", "written", "functions", "unbounded", "rows"].into_iter().find(is_lacking) {
+            Some(field) => Self {
+                message: format!("a tool call has no context.{field}; write `resource is Database`"),
+                ..self
+            },
+            None => self,
+        }
+    }
+
     fn located(self, text: &str) -> Diagnostic {
         let before = &text[..text.floor_char_boundary(self.at)];
         let line = before.rsplit('\n').next().unwrap_or_default();
@@ -145,7 +159,8 @@ impl Rules {
 /// A rule that can never apply is refused too, since its author believes that it guards something.
 fn validate(validator: &Validator, policies: &PolicySet) -> Vec<Fault> {
     let result = validator.validate(policies, ValidationMode::Strict);
-    let mut faults: Vec<_> = result.validation_errors().map(|error| Fault::from_cedar(error)).collect();
+    let mut faults: Vec<_> =
+        result.validation_errors().map(|error| Fault::from_cedar(error).about_tools()).collect();
     if faults.is_empty() {
         let message = "this rule can never apply; check its action, its resource and its conditions";
         let impossible = result

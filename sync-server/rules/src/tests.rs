@@ -167,6 +167,7 @@ fn a_fault_is_named_with_its_line_and_column() {
         (when("context.row > 5"), "3:8: attribute `row` in context"),
         (when("\"é\" == \"é\" &&"), "3:22: unexpected token `}`"),
         (when(r#"context.tables.containsAny(["a", "s.b"])"#), "3:41: rules see names without their schemas"),
+        (when("context.rows > 5").replace(" is Database", ""), "3:8: a tool call has no context.rows"),
         (when("false"), "2:1: this rule can never apply"),
         (
             r#"@id("a") forbid (principal, action == Action::"drop", resource);"#.into(),

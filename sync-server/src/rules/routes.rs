@@ -7,13 +7,14 @@ use recant_shared::api::{
     RulesTrial,
 };
 use recant_shared::gate::RulesState;
+use recant_shared::problem::Code;
 use tokio::task::spawn_blocking;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::change::Change;
 use super::{Book, replay, store, trial, valid};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::http::{Allowed, Body, Path, can};
 use crate::vault::Vault;
 
@@ -74,6 +75,10 @@ async fn save_rules(
 ) -> Result<Json<RulesState>> {
     vault.open(caller.org).await?.refuse_credentials("The text of the rules", &new.text)?;
     let rules = Box::new(valid(new.text).await?);
+    if rules.count() == 0 {
+        return Err(Error::new(Code::InvalidInput, "That text holds no rules, so it would deny every call.")
+            .hint("To stop every agent: recant stop"));
+    }
     make(&book, &caller, Change::Save { rules, as_shadow: new.shadow, based_on: new.based_on }).await
 }
 
