@@ -156,11 +156,14 @@ impl State {
         let pass = pass.ok_or_else(denied)?;
         let ticket = pass.enter().ok_or_else(denied)?;
         let upstream = pass.databases.enter(startup.database())?;
-        let parameters = startup.upstream_parameters(&pass.tag, pass.gate.is_read_only())?;
+        let unwatched =
+            Some(upstream.database.clone()).filter(|name| *name != pass.databases.watched.database);
+        // A copy of the watched database has Recant's triggers, but nobody would answer them there.
+        let tag = if unwatched.is_some() { "" } else { &pass.tag };
+        let parameters = startup.upstream_parameters(tag, pass.gate.is_read_only())?;
         let seat = self.connections.clone().try_acquire_owned().map_err(|_| too_many())?;
         let wire = pass.revoked.run_until_cancelled(recant_connect::wire(&upstream, &parameters)).await;
         let wire = wire.ok_or_else(denied)?.map_err(upstream_refused)?;
-        let unwatched = Some(upstream.database).filter(|name| *name != pass.databases.watched.database);
         Ok(Entry { pass, wire, unwatched, ticket, _seat: seat })
     }
 

@@ -76,11 +76,16 @@ impl Judge for ConnectionJudge {
             let Some(question) = token.open::<Question>(&message) else { return Ok(()) };
             let checked = self.check_commit(&question, token).await;
             line.answer(&question, checked.is_ok()).await.map_err(words::failed)?;
-            let Err(objection) = checked else { return Ok(()) };
+            let Err(objection) = checked else {
+                lock(&self.transaction).allowed.get_or_insert(question.xid);
+                return Ok(());
+            };
+            let follows_a_commit = lock(&self.transaction).allowed.is_some_and(|xid| xid != question.xid);
             if let Objection::Denied(version, judgement) = &objection {
                 self.record_denial(question, *version, judgement.clone()).await.map_err(words::failed)?;
             }
-            Err(self.explain(objection).await)
+            let stopped = self.explain(objection).await;
+            Err(if follows_a_commit { words::after_a_commit(stopped) } else { stopped })
         }
         .boxed()
     }

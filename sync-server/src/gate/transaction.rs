@@ -22,6 +22,8 @@ pub struct Transaction {
     grant: Option<Grant>,
     writes: Writes,
     charged: Option<(Xid, u64)>,
+    /// The first transaction that was given leave to commit.
+    pub allowed: Option<Xid>,
 }
 
 /// An approval that this connection has claimed.

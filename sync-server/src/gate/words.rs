@@ -1,6 +1,6 @@
 //! What an agent is told. Each is an ordinary Postgres error, whose hint says what to do.
 
-use recant_gateway::{Hold, Refusal};
+use recant_gateway::{Hold, Refusal, Stopped};
 use recant_rules::Rules;
 use recant_shared::gate::{Exhausted, Held, Judgement};
 use recant_shared::id::ApprovalId;
@@ -15,6 +15,7 @@ const READ_ONLY_SQL_TRANSACTION: &str = "25006";
 const SERIALIZATION_FAILURE: &str = "40001";
 const INSUFFICIENT_PRIVILEGE: &str = "42501";
 const CONFIGURATION_LIMIT_EXCEEDED: &str = "53400";
+const OBJECT_NOT_IN_PREREQUISITE_STATE: &str = "55000";
 const OPERATOR_INTERVENTION: &str = "57000";
 const SYSTEM_ERROR: &str = "58000";
 
@@ -50,6 +51,14 @@ pub fn hold(rules: &Rules, approval: ApprovalId, held: &Held) -> Hold {
         notice: format!("{message}. Waiting. {ask}."),
         retry: Refusal::new(SERIALIZATION_FAILURE, message, hint),
     }
+}
+
+/// For a call that has committed once already, which no driver may take as safe to send again.
+pub fn after_a_commit(stopped: Stopped) -> Stopped {
+    let (Stopped::Refused(refusal) | Stopped::Held(Hold { retry: refusal, .. })) = stopped;
+    let hint = "This transaction was rolled back, but what the call committed before it stands. \
+                Running the call again would repeat that, so tell the person first.";
+    refusal.with_advice(OBJECT_NOT_IN_PREREQUISITE_STATE, hint).into()
 }
 
 pub fn turned_down(approval: ApprovalId, by: &str, reason: &str) -> Refusal {

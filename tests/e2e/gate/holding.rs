@@ -153,7 +153,7 @@ fn a_do_block_is_never_run_again() {
     thread::scope(|scope| {
         let running = scope.spawn(|| agent.try_query(block));
         assert_eq!([approve(recant), approve(recant)], [None, Some(312)]);
-        fails_with(running.join().unwrap(), HELD);
+        assert!(fails_with(running.join().unwrap(), "55000").contains("committed before it stands"));
     });
     let state = "SELECT email, (SELECT sum(discount) FROM orders) FROM customer WHERE id = 2";
     assert_eq!(agent.text(state), "c2@example.com!|0");

@@ -93,6 +93,11 @@ fn a_foreign_partition_cannot_be_counted_and_fails_nobody_else() {
     let session = recant.open(&database);
     let agent = session.connect();
     agent.run("INSERT INTO parts VALUES (0, 1)");
+    database.run(
+        "CREATE TABLE parts_4 (LIKE parts); ALTER TABLE parts ATTACH PARTITION parts_4 FOR VALUES IN (4)",
+    );
+    fails_with(agent.try_query("INSERT INTO parts_4 SELECT generate_series(1, 101), 4"), HELD);
+    assert_eq!(deny(recant), Some(101));
 
     database.run(&format!(
         "CREATE EXTENSION postgres_fdw;

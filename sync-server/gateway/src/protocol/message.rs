@@ -79,6 +79,10 @@ impl Refusal {
         report(b'E', "ERROR", self.sqlstate, &self.message, &self.hint)
     }
 
+    pub fn with_advice(self, sqlstate: &'static str, hint: impl Into<String>) -> Self {
+        Self::new(sqlstate, self.message, hint)
+    }
+
     /// The same, as the end of a connection.
     pub(crate) fn fatal(self) -> Fatal {
         Fatal::new(self.sqlstate, self.message, self.hint)

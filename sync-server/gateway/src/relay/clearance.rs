@@ -77,21 +77,14 @@ impl Relay {
 
     /// The backend must have answered everything sent so far.
     pub(super) async fn prepare_for(&self, reading: &Reading) -> Result<(), Refusal> {
-        let checks = async {
-            for name in reading.databases_removed() {
-                self.pass.databases.check_removal(name).await?;
-            }
-            if let Some(hooks) = self.hooks().filter(|_| !reading.schema.is_empty()) {
-                *lock(&self.bracket) = Bracket::Open;
-                hooks.before(self.pid, reading.schema.clone()).await?;
-            }
-            Ok(())
-        };
-        tokio::select! {
-            biased;
-            () = self.cancel_asked.notified() => Err(cancelled()),
-            cleared = checks => cleared,
+        for name in reading.databases_removed() {
+            self.pass.databases.check_removal(name).await?;
         }
+        if let Some(hooks) = self.hooks().filter(|_| !reading.schema.is_empty()) {
+            *lock(&self.bracket) = Bracket::Open;
+            hooks.before(self.pid, reading.schema.clone()).await?;
+        }
+        Ok(())
     }
 
     /// For when the backend's transaction is over.

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::mem;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -20,7 +21,7 @@ use crate::protocol::message::{Fatal, Refusal, message};
 use crate::sql::{Memory, Reading};
 use crate::tracker::{Mode, Runs};
 
-/// A held client is read on, to learn if it goes away. One that sends more than this does not wait.
+/// A client that waits is read on, to learn if it goes away. Past this, its held statement fails.
 const MAX_READ_AHEAD: usize = 1 << 20;
 
 enum Stop {
@@ -228,12 +229,12 @@ impl Requests<'_> {
         let relay = self.relay;
         let statement = lock(&relay.tracker).statement(frame);
         loop {
-            let hold =
-                match relay.judge.clear(Judged { statement: &statement, ruling, reading }, is_rerun).await {
-                    Ok(()) => return Ok(relay.prepare_for(reading).await),
-                    Err(Stopped::Refused(refusal)) => return Ok(Err(refusal)),
-                    Err(Stopped::Held(hold)) => hold,
-                };
+            let clearing = relay.judge.clear(Judged { statement: &statement, ruling, reading }, is_rerun);
+            let hold = match self.attend(clearing).await? {
+                Ok(()) => return self.attend(relay.prepare_for(reading)).await,
+                Err(Stopped::Refused(refusal)) => return Ok(Err(refusal)),
+                Err(Stopped::Held(hold)) => hold,
+            };
             // A transaction must not keep its locks while a person thinks.
             let is_at_rest = lock(&relay.tracker).is_at_rest();
             let decision = if is_at_rest { self.wait(&hold).await? } else { Err(hold.retry) };
@@ -246,18 +247,31 @@ impl Requests<'_> {
     async fn wait(&mut self, hold: &Hold) -> Result<Result<(), Refusal>, Stop> {
         let relay = self.relay;
         let since = *self.held_since.get_or_insert_with(Instant::now);
-        let mut decision = relay.judge.wait(hold, since);
-        let mut cancel = std::pin::pin!(relay.cancel_asked.notified());
         relay.tell(&hold.notice);
-        while self.read_ahead.len() < MAX_READ_AHEAD {
+        let decision = self.attend(relay.judge.wait(hold, since)).await?;
+        // It is no longer known whether the client is there.
+        Ok(if self.read_ahead.len() < MAX_READ_AHEAD { decision } else { Err(hold.retry.clone()) })
+    }
+
+    /// Gives `work` up if the client cancels or goes away, since its statement must then not run.
+    async fn attend<E: From<Refusal>>(
+        &mut self,
+        work: impl Future<Output = Result<(), E>>,
+    ) -> Result<Result<(), E>, Stop> {
+        let (mut work, mut cancel) = (pin!(work), pin!(self.relay.cancel_asked.notified()));
+        loop {
+            let has_room = self.read_ahead.len() < MAX_READ_AHEAD;
             tokio::select! {
                 biased;
-                read = self.client.read_buf(&mut self.read_ahead) => if read? == 0 { return Err(Stop::Disconnected) },
-                () = &mut cancel => return Ok(Err(cancelled())),
-                decision = &mut decision => return Ok(decision),
+                read = self.client.read_buf(&mut self.read_ahead), if has_room => {
+                    if read? == 0 {
+                        return Err(Stop::Disconnected);
+                    }
+                }
+                () = &mut cancel => return Ok(Err(cancelled().into())),
+                outcome = &mut work => return Ok(outcome),
             }
         }
-        Ok(Err(hold.retry.clone()))
     }
 
     /// Waits for the answers to all earlier requests. Only they say which statement a portal

@@ -42,6 +42,12 @@ BEGIN
         FROM regexp_matches(statements, '\malter\s+table\M([^;]*)\mset\s+unlogged\M', 'gi') piece, pg_publication_tables
         WHERE command = 'ALTER TABLE' AND pubname = 'recant' AND recant.words(tablename) <@ recant.words(piece[1])
         GROUP BY schemaname, tablename;
+        -- Before 15.14, 16.10 and 17.6, no table with transition tables can become a partition or a child.
+        PERFORM recant.count_table(tgrelid, false)
+        FROM regexp_matches(statements, '\mattach\s+partition\s+(\S+)|\malter\s+table\M([^;]*)\minherit\M', 'gi') piece,
+            pg_trigger JOIN pg_class c ON c.oid = tgrelid
+        WHERE command = 'ALTER TABLE' AND tgname = '_recant_insert' AND tgnewtable IS NOT NULL
+            AND recant.words(relname) <@ recant.words(coalesce(piece[1], piece[2]));
         PERFORM set_config('recant.unsaved',
             recant.save_all(ARRAY(SELECT recant.at_risk(statements, path || ' ' || session_user)))::text, true);
     EXCEPTION WHEN OTHERS THEN

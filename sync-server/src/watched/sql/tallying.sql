@@ -203,7 +203,7 @@ $$;
 -- Postgres fills transition tables even for a trigger that is disabled, and then refuses everyone's
 -- writes to a foreign partition or child. So an idle trigger is replaced by one that has none (a drop
 -- would lock out readers), and the parents of a foreign table are never counted.
-CREATE FUNCTION recant.counting_work(relation oid) RETURNS text[] LANGUAGE sql STABLE AS $$
+CREATE FUNCTION recant.counting_work(relation oid, may_count boolean DEFAULT true) RETURNS text[] LANGUAGE sql STABLE AS $$
     SELECT coalesce(array_agg(format(
         CASE WHEN is_wanted THEN
             'CREATE OR REPLACE TRIGGER _recant_%1$s AFTER %1$s ON %2$s REFERENCING %3$s '
@@ -213,7 +213,7 @@ CREATE FUNCTION recant.counting_work(relation oid) RETURNS text[] LANGUAGE sql S
             'CREATE OR REPLACE TRIGGER _recant_%1$s AFTER %1$s ON %2$s WHEN (false) EXECUTE FUNCTION recant.count_rows(); '
             'ALTER TABLE ONLY %2$s DISABLE TRIGGER _recant_%1$s'
         END, operation, relation::regclass, tables)), '{}')
-    FROM (SELECT EXISTS (SELECT FROM recant.measured())
+    FROM (SELECT may_count AND EXISTS (SELECT FROM recant.measured())
             AND NOT EXISTS (SELECT FROM recant.family(ARRAY[relation]) member JOIN pg_foreign_table ON ftrelid = member) AS is_wanted) wanted
     CROSS JOIN (VALUES ('insert', 'NEW TABLE recant_new'), ('delete', 'OLD TABLE recant_old'),
         ('update', 'OLD TABLE recant_old NEW TABLE recant_new')) kinds (operation, tables)
@@ -231,11 +231,11 @@ CREATE FUNCTION recant.miscounted() RETURNS SETOF oid LANGUAGE sql STABLE AS $$
     )) THEN recant.counting_work(relation) <> '{}' END
 $$;
 
-CREATE FUNCTION recant.count_table(relation oid) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION recant.count_table(relation oid, may_count boolean DEFAULT true) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     statement text;
 BEGIN
-    FOREACH statement IN ARRAY recant.counting_work(relation) LOOP
+    FOREACH statement IN ARRAY recant.counting_work(relation, may_count) LOOP
         PERFORM recant.quietly(statement);
     END LOOP;
 END $$;
