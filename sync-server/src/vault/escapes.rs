@@ -3,6 +3,11 @@
 
 use std::ops::Range;
 
+/// Kinds of escape, by their first characters.
+pub type Kinds = &'static [u8];
+pub const ALL: Kinds = b"\\%&";
+pub const ONLY_BLANKS: Kinds = b"";
+
 /// An escape or a blank, and what it stands for.
 struct Escape {
     written: Range<usize>,
@@ -23,9 +28,9 @@ const ENTITIES: &str = "amp& lt< gt> quot\" apos' excl! num# dollar$ percnt% lpa
 const LONGEST_ENTITY: usize = 12;
 
 /// `None` if there is nothing to take off.
-pub fn peel(text: &[u8]) -> Option<Vec<u8>> {
+pub fn peel(text: &[u8], kinds: Kinds) -> Option<Vec<u8>> {
     let (mut peeled, mut copied) = (Vec::new(), 0);
-    for Escape { written, meaning } in escapes(text) {
+    for Escape { written, meaning } in escapes(text, kinds) {
         peeled.extend_from_slice(&text[copied..written.start]);
         peeled.extend_from_slice(meaning.bytes(&mut [0; 4]));
         copied = written.end;
@@ -37,8 +42,8 @@ pub fn peel(text: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// Where in `text` these spans of its peeled form came from. They must be in order and apart.
-pub fn trace(text: &[u8], spans: &[Range<usize>]) -> Vec<Range<usize>> {
-    let (mut escapes, mut in_text, mut in_peeled) = (escapes(text).peekable(), 0, 0);
+pub fn trace(text: &[u8], kinds: Kinds, spans: &[Range<usize>]) -> Vec<Range<usize>> {
+    let (mut escapes, mut in_text, mut in_peeled) = (escapes(text, kinds).peekable(), 0, 0);
     let mut source = |byte: usize| {
         while let Some(Escape { written, meaning }) = escapes.peek() {
             let start = in_peeled + (written.start - in_text);
@@ -57,9 +62,9 @@ pub fn trace(text: &[u8], spans: &[Range<usize>]) -> Vec<Range<usize>> {
     spans.iter().map(|span| source(span.start).start..source(span.end - 1).end).collect()
 }
 
-/// Widens each span that would cut an escape in two. They must be in order and apart.
+/// Widens each span that would part a backslash from what it escapes. They must be in order and apart.
 pub fn widen(text: &[u8], spans: &mut [Range<usize>]) {
-    let mut escapes = escapes(text).map(|escape| escape.written).peekable();
+    let mut escapes = escapes(text, b"\\").map(|escape| escape.written).peekable();
     let mut around = |at: usize| {
         while escapes.next_if(|escape| escape.end <= at).is_some() {}
         escapes.peek().filter(|escape| escape.start < at).cloned().unwrap_or(at..at)
@@ -69,12 +74,13 @@ pub fn widen(text: &[u8], spans: &mut [Range<usize>]) {
     }
 }
 
-fn escapes(text: &[u8]) -> impl Iterator<Item = Escape> {
+fn escapes(text: &[u8], kinds: Kinds) -> impl Iterator<Item = Escape> {
     let mut at = 0;
     std::iter::from_fn(move || {
         while at < text.len() {
             let found = match text[at] {
                 b' ' | b'\t' | b'\r' | b'\n' => Some((1, Meaning::Nothing)),
+                first @ (b'%' | b'\\' | b'&') if !kinds.contains(&first) => None,
                 b'%' => byte(&text[at..], 1),
                 b'\\' => backslash(&text[at..]),
                 b'&' => entity(&text[at..]),

@@ -5,7 +5,6 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::iter::successors;
 use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, BuildError};
@@ -13,7 +12,7 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use serde::de::IgnoredAny;
 
-use super::escapes::{peel, trace, widen};
+use super::escapes::{ALL, Kinds, ONLY_BLANKS, peel, trace, widen};
 
 /// Fewer bytes than this turn up in text by chance.
 pub const SHORTEST: usize = 8;
@@ -26,6 +25,8 @@ type Spans = Vec<Range<usize>>;
 #[derive(Default)]
 pub struct Scrubber {
     spellings: Option<AhoCorasick>,
+    /// Some secret holds what could be read as an escape, which taking off every kind would spoil.
+    needs_care: bool,
 }
 
 impl Scrubber {
@@ -37,12 +38,13 @@ impl Scrubber {
             all.extend(parts.chain([secret.trim()]).flat_map(spellings));
         }
         let search = || AhoCorasick::builder().ascii_case_insensitive(true).build(&all);
-        Ok(Self { spellings: (!all.is_empty()).then(search).transpose()? })
+        let needs_care = all.iter().flatten().any(|byte| ALL.contains(byte));
+        Ok(Self { needs_care, spellings: (!all.is_empty()).then(search).transpose()? })
     }
 
     /// Text that is JSON stays JSON, of the same structure.
     pub fn scrub<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let mut spans = self.spans(text.as_bytes(), LAYERS);
+        let mut spans = self.spans(text.as_bytes());
         if spans.is_empty() {
             return Cow::Borrowed(text);
         }
@@ -67,25 +69,34 @@ impl Scrubber {
 
     /// Where the first secret starts.
     pub fn find(&self, text: &str) -> Option<usize> {
-        self.spans(text.as_bytes(), LAYERS).first().map(|span| text.floor_char_boundary(span.start))
+        self.spans(text.as_bytes()).first().map(|span| text.floor_char_boundary(span.start))
     }
 
-    fn spans(&self, text: &[u8], layers: usize) -> Spans {
+    fn spans(&self, text: &[u8]) -> Spans {
+        let mut spans = self.search(text, &[ALL], LAYERS);
+        if self.needs_care {
+            spans.extend(self.search(text, &[b"\\", b"%", b"&", ONLY_BLANKS], LAYERS - 1));
+        }
+        merged(spans)
+    }
+
+    /// In `text`, and in what is left after each of `ways` to peel it.
+    fn search(&self, text: &[u8], ways: &[Kinds], layers: usize) -> Spans {
         let Some(spellings) = &self.spellings else { return vec![] };
         // Overlapping, since one secret may be the start of another.
         let mut spans: Spans = spellings.find_overlapping_iter(text).map(|found| found.range()).collect();
-        if let Some(peeled) = (layers > 0).then(|| peel(text)).flatten() {
-            spans.extend(trace(text, &self.spans(&peeled, layers - 1)));
+        for kinds in ways.iter().filter(|_| layers > 0) {
+            let is_absent = matches!(kinds, [only] if !text.contains(only));
+            if let Some(peeled) = (!is_absent).then(|| peel(text, kinds)).flatten() {
+                spans.extend(trace(text, kinds, &self.search(&peeled, ways, layers - 1)));
+            }
         }
         merged(spans)
     }
 }
 
 fn spellings(secret: &str) -> Vec<Vec<u8>> {
-    // What looks like an escape in the secret itself comes off with the text's.
-    let plain = [secret.to_owned(), secret.replace(' ', "+")]
-        .into_iter()
-        .flat_map(|plain| successors(Some(plain.into_bytes()), |bytes| peel(bytes)).take(LAYERS + 1));
+    let plain = [secret.to_owned(), secret.replace(' ', "+"), secret.split_ascii_whitespace().collect()];
     // Base64 has three alignments. The characters at the two ends depend on the neighbours too.
     let base64 = (0..3).flat_map(|before: usize| {
         let bytes = [&[0; 2][..before], secret.as_bytes()].concat();
@@ -94,7 +105,12 @@ fn spellings(secret: &str) -> Vec<Vec<u8>> {
             .map(|engine| engine.encode(&bytes).as_bytes().get(own.clone()).unwrap_or_default().to_vec())
     });
     let encoded = base64.chain([hex::encode(secret).into_bytes()]).filter(|bytes| bytes.len() >= SHORTEST);
-    plain.filter(|bytes| 2 * bytes.len() >= SHORTEST).chain(encoded).collect()
+    plain
+        .map(String::into_bytes)
+        .into_iter()
+        .filter(|bytes| 2 * bytes.len() >= SHORTEST)
+        .chain(encoded)
+        .collect()
 }
 
 fn merged(mut spans: Spans) -> Spans {
@@ -142,6 +158,9 @@ fn within_values(json: &[u8], mut spans: &[Range<usize>]) -> Vec<(Range<usize>, 
 #[cfg(test)]
 mod tests {
     use base64::engine::general_purpose::{STANDARD, URL_SAFE};
+    use rand::rngs::StdRng;
+    use rand::seq::IndexedRandom;
+    use rand::{RngExt, SeedableRng};
     use serde_json::{Value, json};
 
     use super::*;
@@ -223,5 +242,22 @@ mod tests {
             serde_json::from_str::<Value>(&scrubber.scrub(text)).unwrap(),
             json!({"n": MASK, "a": format!("x{MASK}"), "b": [MASK, MASK], "c": MASK, "d": 1})
         );
+    }
+
+    #[test]
+    fn any_secret_under_any_escapes_leaves_valid_json_without_it() {
+        let mut dice = StdRng::seed_from_u64(5);
+        let alphabet: Vec<char> = "abcnux019%&#;\\\"/+=,é😀".chars().collect();
+        for _ in 0..500 {
+            let mut text =
+                |length| (0..length).map(|_| alphabet.choose(&mut dice).unwrap()).collect::<String>();
+            let (secret, noise) = (format!("K{}Z", text(14)), text(30));
+            let layers = 0..dice.random_range(0..3);
+            let spelt = layers.fold(secret.clone(), |text, _| ESCAPINGS.choose(&mut dice).unwrap()(&text));
+            let document = json!({"before": noise, "found": format!("<{spelt}>"), "after": [noise]});
+            let scrubbed: Value = serde_json::from_str(&of(&[&secret]).scrub(&document.to_string())).unwrap();
+            let expected = json!({"before": noise, "found": format!("<{MASK}>"), "after": [noise]});
+            assert_eq!(scrubbed, expected, "{secret} as {spelt}");
+        }
     }
 }
