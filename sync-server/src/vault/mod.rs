@@ -25,10 +25,12 @@ use crate::error::{Error, Result};
 use crate::http::to_completion;
 use crate::ledger::Ledger;
 
+type Opened = Arc<OnceCell<Arc<Contents>>>;
+
 #[derive(Clone)]
 pub struct Vault {
     ledger: Ledger,
-    opened: Arc<Mutex<HashMap<OrgId, Arc<OnceCell<Arc<Contents>>>>>>,
+    opened: Arc<Mutex<HashMap<OrgId, Opened>>>,
 }
 
 impl Vault {
