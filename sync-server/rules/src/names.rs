@@ -7,9 +7,8 @@ use crate::parse::{Fault, field_of_context, parts};
 
 pub fn qualified(policy: &Policy) -> impl Iterator<Item = Fault> {
     let is_names = |part: &Expr| matches!(field_of_context(part), Some("tables" | "written" | "functions"));
-    let compared = parts(policy).filter_map(move |part| match part.expr_kind() {
-        ExprKind::BinaryApp { arg1, arg2, .. } if is_names(arg1) || is_names(arg2) => Some(part),
-        _ => None,
+    let compared = parts(policy).filter(move |part| {
+        matches!(part.expr_kind(), ExprKind::BinaryApp { arg1, arg2, .. } if is_names(arg1) || is_names(arg2))
     });
     compared.flat_map(Expr::subexpressions).filter_map(|part| {
         let ExprKind::Lit(Literal::String(name)) = part.expr_kind() else { return None };

@@ -61,7 +61,9 @@ impl Prepared {
             session: scope.opened.session,
             plan: self.digest(scope)?,
             rows: self.rows(),
-            tables: tables.chain(rebuilt.filter(|table| table.rows() > 0)).collect(),
+            tables: tables
+                .chain(rebuilt.filter(|table| table.removed + table.reverted + table.restored > 0))
+                .collect(),
             schema: self.restructuring.as_ref().map(Restructuring::diff).unwrap_or_default(),
             conflicts: blocking.chain(conflicts).take(UndoReport::MAX_CONFLICTS).collect(),
             conflict_count: self.plan.conflict_count + more.map_or(0, |more| more.total()),

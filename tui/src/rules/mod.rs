@@ -40,7 +40,7 @@ pub enum Command {
         placement: Placement,
     },
     /// Find the faults in the rules, or ask what they would make of a call
-    Check(trial::CheckArgs),
+    Check(Box<trial::CheckArgs>),
     /// Judge the recorded calls under a draft, and list what would change
     Replay(trial::ReplayArgs),
     /// Hold and deny calls as the rules say
@@ -81,7 +81,7 @@ impl Command {
                 let text = Draft::read(&file)?.valid(console, remote)?.text;
                 changed(remote.save_rules(&NewRules { text, shadow, based_on: None })?)?;
             }
-            Self::Check(args) => return trial::check(console, remote, args),
+            Self::Check(args) => return trial::check(console, remote, *args),
             Self::Replay(args) => trial::replay(console, remote, &args)?,
             Self::Enforce => changed(switch(console, remote, Mode::Enforce)?)?,
             Self::Observe => changed(switch(console, remote, Mode::Observe)?)?,

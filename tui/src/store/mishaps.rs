@@ -15,6 +15,9 @@ use super::{Result, Store};
 /// How many later transactions that begin alike are compared with one that went unheard.
 const RETRIES_COMPARED: u32 = 20;
 
+/// A statement's fingerprint, and the rows that it reported.
+type Asked = (Option<[u8; 8]>, Option<u64>);
+
 impl Store {
     /// Gives the transactions whose findings may have changed.
     pub(super) fn follow_calls(
@@ -87,7 +90,7 @@ impl Store {
     }
 
     /// A transaction's statements and their counts. A retry that found its work done has other counts.
-    fn asked_in(&self, pass: PassId, xid: Xid) -> Result<Vec<(Option<[u8; 8]>, Option<u64>)>> {
+    fn asked_in(&self, pass: PassId, xid: Xid) -> Result<Vec<Asked>> {
         let sql = "SELECT fingerprint, rows FROM writes WHERE pass = ? AND xid = ? AND tag <> 'COMMIT'
                    ORDER BY position, call, command";
         self.all(sql, params![pass.0, xid.0], |row| Ok((row.get(0)?, row.maybe_number(1)?)))
