@@ -355,8 +355,8 @@ pub fn notices(detail: &Detail) -> Vec<Notice> {
             expired
                 .into_iter()
                 .chain(undos)
-                .chain(detail.objections.all.iter().map(super::rulings::objection))
                 .chain(caveats)
+                .chain(detail.objections.all.iter().map(super::rulings::objection))
                 .chain(notes)
                 .map(|text| Notice { alarming: false, text }),
         )
