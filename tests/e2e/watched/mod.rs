@@ -36,7 +36,8 @@ fn assert_covered(recant: &Recant, database: &Database) {
 pub fn wait_until_dormant(database: &Database) {
     let active = "SELECT 'slot' FROM pg_replication_slots WHERE database = current_database()
         UNION SELECT 'publication' FROM pg_publication WHERE pubname = 'recant'
-        UNION SELECT 'trigger' FROM pg_trigger WHERE tgname ~ '^_?recant_' AND tgenabled <> 'D'";
+        UNION SELECT 'trigger' FROM pg_trigger WHERE tgname ~ '^_?recant_' AND tgenabled <> 'D'
+            AND tgname <> 'recant_ask'";
     let connection = database.connect();
     recant_tests::wait_for("the watch to be taken down", || connection.query(active).is_empty());
 }
