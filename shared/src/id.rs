@@ -76,6 +76,10 @@ hex_ids! {
     UndoId(8);
     ApprovalId(8);
     BudgetId(8);
+    /// One call to a tool.
+    CallId(8);
+    /// It follows from the names of the server and the tool.
+    PinId(8);
     /// The same for two calls on one pass if their text and values are. It tells nothing of either.
     Fingerprint(8);
     /// A SHA-256 hash.

@@ -3,7 +3,8 @@ CREATE TABLE approval (
     org            text NOT NULL REFERENCES org,
     id             text NOT NULL,
     number         bigint GENERATED ALWAYS AS IDENTITY,
-    database       text NOT NULL,
+    -- A database's id, or `server NAME`.
+    place          text NOT NULL,
     agent          text NOT NULL,
     -- Waiting, or approved and unused. It may be past `expires_at` until the expiry is logged.
     is_open        boolean NOT NULL,

@@ -35,6 +35,11 @@ mod passes;
 mod retention;
 
 mod capture;
+mod tools;
+
+mod pins;
+
+mod mcp;
 
 mod sessions;
 

@@ -79,5 +79,9 @@ async fn sweep(client: &Client, org: OrgId, seconds: f64) -> Result<()> {
             FROM session s JOIN pass p ON (p.org, p.id) = (s.org, s.pass)
             WHERE s.org = $1 AND (p.state <> 'done' OR s.kept_since IS NOT NULL))";
     client.execute(delete, &[&org.to_string(), &seconds]).await?;
+    let delete_loose = "
+        WITH due AS (DELETE FROM loose_chunk WHERE org = $1 AND stored_at < now() - make_interval(secs => $2) RETURNING digest)
+        DELETE FROM chunk WHERE org = $1 AND digest IN (SELECT digest FROM due)";
+    client.execute(delete_loose, &[&org.to_string(), &seconds]).await?;
     Ok(())
 }

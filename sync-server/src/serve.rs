@@ -13,11 +13,14 @@ use crate::budgets::{self, Budgets};
 use crate::egress::Egress;
 use crate::gate::Gates;
 use crate::ledger::{self, Ledger};
+use crate::mcp::{self, Governors};
+use crate::pins::{self, Pins};
 use crate::rules::{self, Book};
 use crate::sessions::routes::GatewayAddress;
 use crate::sessions::{self, Sessions};
 use crate::stops::{self, Stops};
 use crate::teams::{self, ServerNames};
+use crate::tools::Tools;
 use crate::undo::{self, Undos};
 use crate::vault::{self, Vault};
 use crate::webhook::{self, Webhooks};
@@ -62,7 +65,8 @@ pub async fn serve(
         budgets: budgets.clone(),
         stops: stops.clone(),
     };
-    let sessions = Sessions::new(ledger.clone(), gateway.clone(), gates.clone());
+    let (tools, pins) = (Tools::start(gates.clone(), vault.clone()).await?, Pins::new(ledger.clone()));
+    let sessions = Sessions::new(ledger.clone(), gateway.clone(), gates.clone(), tools.clone());
     let undos = Undos::new(sessions.clone());
     for database in upkeep::all_databases(&ledger).await? {
         sessions.resume(&database).await?;
@@ -96,11 +100,13 @@ pub async fn serve(
         onboarding::router(sessions.clone(), vault.clone()),
         sessions::routes::router(sessions.clone(), address),
         undo::routes::router(undos.clone()),
+        pins::routes::router(pins.clone()),
+        mcp::pipe::router(Governors { tools: tools.clone(), pins }),
     ];
     let router = http::router(ledger.store.clone(), features)?;
     tracing::info!(api = %listeners.api.local_addr()?, gateway = %bound, fingerprint, "serving");
     ready()?;
-    // Nothing needs draining: whatever is cut short here is picked up as after a crash.
+    // Whatever is cut short here is picked up as after a crash.
     tokio::select! {
         () = http::serve(listeners.api, router, tls) => {}
         () = gateway.serve(listeners.gateway) => {}
@@ -112,5 +118,6 @@ pub async fn serve(
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
+    tools.close().await;
     Ok(())
 }

@@ -8,12 +8,13 @@ mod gateway;
 mod rebuild;
 mod with_recant;
 mod workload;
+mod wrapper;
 
 use std::env;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use recant_tests::World;
+use recant_tests::{Recant, World};
 
 const USUAL_ROWS: u32 = 1_000_000;
 const MEMORY_LIMIT_MB: f64 = 200.0;
@@ -32,16 +33,25 @@ fn main() -> ExitCode {
         None => {
             let verdict = large_session(start(), USUAL_ROWS);
             gateway::report(&start());
+            wrapper::report(&Recant::up());
             verdict
         }
         Some(("gateway", _)) => {
             gateway::report(&start());
             ExitCode::SUCCESS
         }
+        Some(("wrapper", _)) => {
+            wrapper::report(&Recant::up());
+            ExitCode::SUCCESS
+        }
+        Some((wrapper::SERVE, _)) => {
+            wrapper::serve();
+            ExitCode::SUCCESS
+        }
         Some((_, Ok(rows @ 1..))) => large_session(start(), rows),
         Some(_) => {
             eprintln!(
-                "Usage: recant-bench [ROWS | gateway]    (default: {USUAL_ROWS} rows, then the gateway)"
+                "Usage: recant-bench [ROWS | gateway | wrapper]    (default: {USUAL_ROWS} rows, then both)"
             );
             ExitCode::from(2)
         }

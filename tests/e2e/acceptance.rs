@@ -65,6 +65,13 @@ fn no_hostile_request_fails_the_server_or_makes_it_say_too_much() {
     }
 }
 
+#[test]
+fn few_real_tools_are_flagged_and_pins_outlast_a_restart() {
+    if let Some(shared) = shared() {
+        check(&shared, "mcp_tools.py", &[]);
+    }
+}
+
 /// With no event triggers, so DDL is saved by the gateway, and a dropped publication cannot be mended.
 #[test]
 fn the_undo_cases_are_undone_exactly_by_a_table_owner() {

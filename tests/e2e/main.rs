@@ -10,6 +10,7 @@ mod failures;
 mod faults;
 mod gate;
 mod limits;
+mod mcp;
 mod mcp_scan;
 mod migrations;
 mod overlap;

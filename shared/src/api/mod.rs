@@ -8,6 +8,7 @@ mod sessions;
 mod settings;
 mod signing;
 mod teams;
+mod tools;
 mod undo;
 mod vault;
 
@@ -19,6 +20,7 @@ pub use sessions::*;
 pub use settings::*;
 pub use signing::*;
 pub use teams::*;
+pub use tools::*;
 pub use undo::*;
 use utoipa::ToSchema;
 pub use vault::*;

@@ -45,6 +45,8 @@ pub struct OpenedSession {
     pub database: String,
     pub user: String,
     pub password: String,
+    /// A bearer key with which tools are called in this session. It serves for nothing else.
+    pub tool_key: String,
 }
 
 /// From `GET /v1/sessions/{id}`; `GET /v1/sessions` lists those not yet sealed.

@@ -18,8 +18,10 @@ pub struct Approval {
     pub opened_by: String,
     /// The person who answers for that.
     pub opener: PersonId,
-    pub database: DatabaseId,
-    pub database_name: String,
+    /// Null for a call to a tool.
+    pub database: Option<DatabaseId>,
+    /// The name of the database, or of the tool's server.
+    pub place: String,
     /// The ids of the rules that hold it.
     pub rules: Vec<String>,
     /// The sum of `changes`. Both are null when it was stopped before it ran.
@@ -66,8 +68,11 @@ pub struct Vote {
 #[serde(rename_all = "snake_case")]
 pub enum ApprovalStep {
     Requested {
-        database: DatabaseId,
-        pass: PassId,
+        database: Option<DatabaseId>,
+        /// The tool's server, if it is not on a database.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        server: Option<String>,
+        pass: Option<PassId>,
         agent: String,
         opened_by: String,
         rules: Vec<String>,
@@ -83,7 +88,7 @@ pub enum ApprovalStep {
     Denied,
     Expired,
     Used {
-        pass: PassId,
+        pass: Option<PassId>,
     },
 }
 
@@ -180,10 +185,10 @@ impl Approval {
 impl ApprovalStep {
     pub(crate) fn names(&mut self) -> Vec<&mut String> {
         match self {
-            Self::Requested { agent, opened_by, rules, changes, .. } => {
+            Self::Requested { server, agent, opened_by, rules, changes, .. } => {
                 let tables = changes.iter_mut().flatten().map(|change| &mut change.table);
                 let tables = tables.flat_map(|table| [&mut table.schema, &mut table.name]);
-                [agent, opened_by].into_iter().chain(rules).chain(tables).collect()
+                [agent, opened_by].into_iter().chain(server).chain(rules).chain(tables).collect()
             }
             Self::Voted(vote) => vote.reason.iter_mut().chain([&mut vote.by]).collect(),
             Self::Approved { .. } | Self::Denied | Self::Expired | Self::Used { .. } => vec![],
@@ -214,8 +219,8 @@ mod tests {
             agent: "claude".into(),
             opened_by: "ana".into(),
             opener: person("ana"),
-            database: DatabaseId([2; 8]),
-            database_name: "shop".into(),
+            database: Some(DatabaseId([2; 8])),
+            place: "shop".into(),
             rules: vec![],
             rows: None,
             changes: None,

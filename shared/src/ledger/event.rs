@@ -11,6 +11,7 @@ use crate::id::{
 };
 use crate::session::{Action, AppliedUndo, Call, Caveat, Decision, Gap, Notifier, Transaction};
 use crate::team::TeamChange;
+use crate::tool::{PinChange, ToolRecord};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -83,6 +84,15 @@ pub enum Event {
         rules: Vec<String>,
         changes: Vec<Measured>,
     },
+    /// Those of a session all come before its seal.
+    ToolCalls {
+        session: Option<SessionId>,
+        calls: Vec<ToolRecord>,
+        exchanges: Digest,
+    },
+    /// The server went down without warning, so its last reads and the ends of its last writes may be missing.
+    ToolCallsLost,
+    Pin(PinChange),
     Transaction(Transaction),
     GapFound {
         session: SessionId,
@@ -189,6 +199,8 @@ impl Event {
             | Self::Decided { decision: Decision { session, .. }, .. }
             | Self::UndoApplied(AppliedUndo { session, .. }) => std::slice::from_ref(session),
             Self::Transaction(transaction) => &transaction.sessions,
+            Self::ToolCalls { session, .. } => session.as_slice(),
+            Self::ToolCallsLost | Self::Pin(_) => &[],
             Self::LogStarted { .. }
             | Self::SigningKeyRotated { .. }
             | Self::SigningKeyRevoked { .. }
@@ -210,7 +222,7 @@ impl Event {
     /// The chunks that it names.
     pub fn chunks(&self) -> Vec<Digest> {
         match self {
-            Self::Calls { statements, .. } => vec![*statements],
+            Self::Calls { statements: chunk, .. } | Self::ToolCalls { exchanges: chunk, .. } => vec![*chunk],
             Self::Transaction(transaction) => {
                 let saved =
                     transaction.schema.iter().flat_map(|work| &work.saved).flat_map(|saved| &saved.chunks);
@@ -266,7 +278,10 @@ impl Event {
                 undo.choices.iter_mut().map(|choice| &mut choice.by).chain([&mut undo.by]).collect()
             }
             Self::Calls { rulings, .. } => rulings.iter_mut().flat_map(Ruling::names).collect(),
+            Self::ToolCalls { calls, .. } => calls.iter_mut().flat_map(ToolRecord::names).collect(),
+            Self::Pin(change) => change.names(),
             Self::CallsLost { .. }
+            | Self::ToolCallsLost
             | Self::SchemaSaved { .. }
             | Self::SessionSealed { .. }
             | Self::SessionExpired { .. }

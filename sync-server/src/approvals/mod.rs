@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use recant_shared::gate::{Approval, ApprovalState, ApprovalStep, Held, Stop, Vote};
-use recant_shared::id::{ApprovalId, DatabaseId, OrgId, PassId};
+use recant_shared::id::{ApprovalId, DatabaseId, OrgId, PassId, PersonId};
 use recant_shared::ledger::Event;
 use recant_shared::problem::Code;
 use tokio::sync::watch;
@@ -37,10 +37,31 @@ pub struct Approvals {
 #[derive(Clone, Debug)]
 pub struct Asker {
     pub org: OrgId,
-    pub database: DatabaseId,
+    pub place: Place,
     pub agent: String,
-    pub pass: PassId,
+    pub through: Through,
     pub opened_by: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Through {
+    Pass(PassId),
+    /// With no session: a key or a sign-in that this person answers for.
+    Person(PersonId),
+}
+
+impl Through {
+    fn pass(self) -> Option<PassId> {
+        if let Self::Pass(pass) = self { Some(pass) } else { None }
+    }
+}
+
+/// An approval serves only where it was asked.
+#[derive(Clone, Debug)]
+pub enum Place {
+    Database(DatabaseId),
+    /// A server of tools, by its name.
+    Server(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -86,8 +107,16 @@ impl Approvals {
             let message = format!("This agent has {MOST_WAITING_PER_AGENT} approvals waiting already.");
             return Err(Error::new(Code::Busy, message).hint("Wait until a person has decided some."));
         }
-        let name = "SELECT name FROM database WHERE org = $1 AND id = $2";
-        let name = log.store.query_one(name, &[&org.to_string(), &asker.database.to_string()]).await?;
+        let (database, place) = match &asker.place {
+            Place::Server(name) => (None, name.clone()),
+            Place::Database(id) => {
+                let name = "SELECT name FROM database WHERE org = $1 AND id = $2";
+                (
+                    Some(*id),
+                    log.store.query_one(name, &[&org.to_string(), &id.to_string()]).await?.try_get(0)?,
+                )
+            }
+        };
         let now = Timestamp::now();
         let approval = Approval {
             id: ApprovalId::random(),
@@ -95,8 +124,8 @@ impl Approvals {
             agent: asker.agent.clone(),
             opened_by: asker.opened_by.clone(),
             opener,
-            database: asker.database,
-            database_name: name.try_get(0)?,
+            database,
+            place,
             rules: held.rules.clone(),
             rows: held.rows(),
             changes: held.changes.clone(),
@@ -107,10 +136,11 @@ impl Approvals {
             second_person: settings.second_person,
             votes: vec![],
         };
-        stored::insert(&log, &approval, &sealed).await?;
+        stored::insert(&log, &asker.place, &approval, &sealed).await?;
         let requested = ApprovalStep::Requested {
-            database: asker.database,
-            pass: asker.pass,
+            database,
+            server: database.is_none().then(|| approval.place.clone()),
+            pass: asker.through.pass(),
             agent: asker.agent.clone(),
             opened_by: asker.opened_by.clone(),
             rules: held.rules.clone(),
@@ -138,7 +168,7 @@ impl Approvals {
             let mut approval = stored::one(&log.store, asker.org, approval.id).await?;
             if approval.state == ApprovalState::Approved {
                 approval.state = ApprovalState::Used;
-                record(&mut log, &approval, vec![ApprovalStep::Used { pass: asker.pass }]).await?;
+                record(&mut log, &approval, vec![ApprovalStep::Used { pass: asker.through.pass() }]).await?;
                 log.commit().await?;
                 return Ok(Some((approval.id, held)));
             }

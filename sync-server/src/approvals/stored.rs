@@ -10,7 +10,7 @@ use recant_shared::problem::Code;
 use serde::{Deserialize, Serialize};
 use tokio_postgres::Row;
 
-use super::Asker;
+use super::{Asker, Place, Through};
 use crate::error::{Error, Result};
 use crate::ledger::Appender;
 use crate::root_key::RootKey;
@@ -44,17 +44,14 @@ impl Sealed {
     }
 }
 
-pub async fn insert(log: &Appender<'_>, approval: &Approval, sealed: &Sealed) -> Result<()> {
+pub async fn insert(log: &Appender<'_>, place: &Place, approval: &Approval, sealed: &Sealed) -> Result<()> {
     let insert = "
-        INSERT INTO approval (org, id, database, agent, is_open, is_approved, expires_at, approval, sealed_held, sealed_summary)
+        INSERT INTO approval (org, id, place, agent, is_open, is_approved, expires_at, approval, sealed_held, sealed_summary)
         VALUES ($1, $2, $3, $4, true, false, $5, $6, $7, $8)";
-    let (org, id, database) = (log.org.to_string(), approval.id.to_string(), approval.database.to_string());
+    let (org, id, place) = (log.org.to_string(), approval.id.to_string(), column(place));
     let (expiry, json) = (expiry(approval)?, serde_json::to_string(approval)?);
     log.store
-        .execute(
-            insert,
-            &[&org, &id, &database, &approval.agent, &expiry, &json, &sealed.held, &sealed.summary],
-        )
+        .execute(insert, &[&org, &id, &place, &approval.agent, &expiry, &json, &sealed.held, &sealed.summary])
         .await?;
     Ok(())
 }
@@ -93,9 +90,13 @@ pub async fn with_contents(
 
 /// The person behind whoever opened the asker's session.
 pub async fn opener(client: &impl GenericClient, asker: &Asker) -> Result<PersonId> {
+    let pass = match asker.through {
+        Through::Pass(pass) => pass,
+        Through::Person(person) => return Ok(person),
+    };
     let select =
         "SELECT person FROM pass_holder h JOIN credential USING (secret_hash) WHERE h.org = $1 AND pass = $2";
-    client.query_one(select, &[&asker.org.to_string(), &asker.pass.to_string()]).await?.parsed("person")
+    client.query_one(select, &[&asker.org.to_string(), &pass.to_string()]).await?.parsed("person")
 }
 
 /// The asker's approvals that are waiting, or else approved and unused, oldest first.
@@ -107,13 +108,12 @@ pub async fn of_asker(
 ) -> Result<Vec<(Approval, Held)>> {
     let select = "
         SELECT approval, sealed_held FROM approval
-        WHERE org = $1 AND agent = $2 AND database = $3 AND is_open AND is_approved = $4 AND expires_at > $5
+        WHERE org = $1 AND agent = $2 AND place = $3 AND is_open AND is_approved = $4 AND expires_at > $5
         ORDER BY number";
-    let (org, database) = (asker.org.to_string(), asker.database.to_string());
+    let (org, place) = (asker.org.to_string(), column(&asker.place));
     let is_approved = state == ApprovalState::Approved;
     let select = client.prepare_cached(select).await?;
-    let rows =
-        client.query(&select, &[&org, &asker.agent, &database, &is_approved, &SystemTime::now()]).await?;
+    let rows = client.query(&select, &[&org, &asker.agent, &place, &is_approved, &SystemTime::now()]).await?;
     let opened = |row| Ok(Some(current(row)?).zip(held(key, row)?));
     rows.iter().map(opened).filter_map(Result::transpose).collect()
 }
@@ -154,6 +154,13 @@ pub async fn forget_contents(client: &impl GenericClient, org: OrgId, seconds: u
         WHERE org = $1 AND NOT is_open AND sealed_held IS NOT NULL AND expires_at < now() - make_interval(secs => $2)";
     client.execute(update, &[&org.to_string(), &(seconds as f64)]).await?;
     Ok(())
+}
+
+fn column(place: &Place) -> String {
+    match place {
+        Place::Database(id) => id.to_string(),
+        Place::Server(name) => format!("server {name}"),
+    }
 }
 
 fn expiry(approval: &Approval) -> Result<SystemTime> {

@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use recant_cluster::Scratch;
 use recant_shared::gate::{HeldStatement, Kind, Measured};
-use recant_shared::id::{Digest, PersonId};
+use recant_shared::id::Digest;
 use recant_shared::session::TableName;
 
 use super::*;
@@ -39,7 +39,13 @@ impl Rig {
         log.store.batch_execute(&setup).await.unwrap();
         log.commit().await.unwrap();
         let approvals = Approvals::new(ledger.clone(), Webhooks::new(ledger.clone(), Egress::default()));
-        let asker = Asker { org, database, agent: "claude".into(), pass, opened_by: "ana".into() };
+        let asker = Asker {
+            org,
+            place: Place::Database(database),
+            agent: "claude".into(),
+            through: Through::Pass(pass),
+            opened_by: "ana".into(),
+        };
         Self { ledger, approvals, asker, _postgres: postgres }
     }
 
@@ -102,7 +108,8 @@ async fn an_approval_is_asked_once_counts_each_person_once_and_serves_once() {
     assert_eq!(approvals.claim(asker, |_| false).await.unwrap(), None);
     for stranger in [
         Asker { agent: "Claude".into(), ..asker.clone() },
-        Asker { database: DatabaseId::random(), ..asker.clone() },
+        Asker { place: Place::Database(DatabaseId::random()), ..asker.clone() },
+        Asker { place: Place::Server("shop".into()), ..asker.clone() },
         Asker { org: OrgId::random(), ..asker.clone() },
     ] {
         assert_eq!(rig.claim(&stranger).await, None);

@@ -3,7 +3,7 @@
 mod judge;
 mod line;
 mod transaction;
-mod words;
+pub mod words;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -18,7 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::judge::ConnectionJudge;
 use self::line::Line;
-use crate::approvals::{Approvals, Asker};
+use crate::approvals::{Approvals, Asker, Place, Through};
 use crate::budgets::Budgets;
 use crate::databases::Database;
 use crate::error::Result;
@@ -72,7 +72,13 @@ impl Gates {
         Ok(Arc::new(PassGate {
             gates: self.clone(),
             pass: pass.clone(),
-            asker: Asker { org, database: database.id, agent, pass: id, opened_by },
+            asker: Asker {
+                org,
+                place: Place::Database(database.id),
+                agent,
+                through: Through::Pass(id),
+                opened_by,
+            },
             database: database.name.clone(),
             line: Line::new(database.logins.setup.clone(), pass.secrets.tag.clone()),
             in_force,
@@ -159,6 +165,6 @@ impl PassGate {
 }
 
 /// A panic in one connection must not open or shut the gate for the others.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

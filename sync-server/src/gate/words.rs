@@ -34,6 +34,10 @@ pub fn denied(rules: &Rules, judgement: &Judgement) -> Refusal {
 }
 
 pub fn hold(rules: &Rules, approval: ApprovalId, held: &Held) -> Hold {
+    hold_until(rules, approval, held, "run the same transaction again; do not split it up")
+}
+
+pub fn hold_until(rules: &Rules, approval: ApprovalId, held: &Held, retry: &str) -> Hold {
     let why = match (held.rows(), held.allowance) {
         (Some(rows), Some(allowance)) => {
             format!("it would change {rows} rows, and the rules allow {allowance}")
@@ -42,10 +46,8 @@ pub fn hold(rules: &Rules, approval: ApprovalId, held: &Held) -> Hold {
     };
     let message = format!("Recant is holding this for approval {approval}: {why}");
     let ask = format!("A person can look with `recant approval show {}`", approval.short());
-    let hint = format!(
-        "{}Nothing was changed. {ask}. Once they approve, run the same transaction again; do not split it up.",
-        reasons(rules, &held.rules)
-    );
+    let hint =
+        format!("{}Nothing was changed. {ask}. Once they approve, {retry}.", reasons(rules, &held.rules));
     Hold {
         approval,
         notice: format!("{message}. Waiting. {ask}."),
@@ -96,7 +98,7 @@ pub fn failed(error: Error) -> Refusal {
     Refusal::new(SYSTEM_ERROR, message, "Nothing was changed. Try again, and tell the person if it stays so.")
 }
 
-fn who_stopped(stop: &Stop) -> String {
+pub fn who_stopped(stop: &Stop) -> String {
     let reason = stop.reason.iter().map(|reason| format!(": {}", Shown::line(reason))).collect::<String>();
     format!("{} has stopped this agent in Recant{reason}", stop.by)
 }

@@ -22,6 +22,7 @@ pub use confirmation::confirmation_needed;
 use description::Description;
 pub use extract::{Body, Path, Query, checked_name};
 use guard::Guard;
+pub use guard::well_formed;
 use recant_shared::api::Health;
 use recant_shared::problem::Code;
 use utoipa::OpenApi;

@@ -30,7 +30,10 @@ pub enum Topic {
 impl Topic {
     pub(super) fn of(event: &Event) -> &'static [Self] {
         match event {
-            Event::Calls { .. } | Event::CallsLost { .. } | Event::CommitDenied { .. } => &[Self::Calls],
+            Event::Calls { .. }
+            | Event::CallsLost { .. }
+            | Event::CommitDenied { .. }
+            | Event::ToolCalls { .. } => &[Self::Calls],
             Event::Transaction(transaction) if transaction.schema.is_some() => {
                 &[Self::Transactions, Self::Schema]
             }

@@ -51,7 +51,8 @@ impl Sessions {
             return self.stop_if_idle(watch, None).await;
         }
         // A statement still running could commit after the fence, and so outside the session.
-        self.gateway.revoke(pass.id).await?;
+        let (revoked, ()) = tokio::join!(self.gateway.revoke(pass.id), self.tools.end_pass(pass));
+        revoked?;
         self.end_orphans(watch, pass).await?;
         let recorder = watch.recorders.lock().await.remove(&pass.id);
         if let Some(recorder) = recorder {

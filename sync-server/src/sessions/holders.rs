@@ -87,6 +87,7 @@ impl Sessions {
     /// Gives the time until it is next worth looking.
     async fn end_lapsed(&self) -> Result<Duration> {
         let store = &self.ledger.store;
+        self.tools.end_lapsed().await?;
         let rows = store.client().await?.query(LIVE_PASSES, &[]).await?;
         let (mut lapsed, mut pause) = (Vec::new(), LOOK_EVERY);
         for row in rows {

@@ -29,6 +29,7 @@ use crate::error::{Error, Result};
 use crate::gate::Gates;
 use crate::ledger::Ledger;
 use crate::schema::Snapshots;
+use crate::tools::Tools;
 
 #[derive(Clone)]
 pub struct Sessions {
@@ -36,6 +37,7 @@ pub struct Sessions {
     pub snapshots: Snapshots,
     gateway: Gateway,
     gates: Gates,
+    tools: Tools,
     watches: Arc<Mutex<Watches>>,
     holders_changed: Arc<Notify>,
 }
@@ -58,15 +60,9 @@ struct Watch {
 }
 
 impl Sessions {
-    pub fn new(ledger: Ledger, gateway: Gateway, gates: Gates) -> Self {
-        Self {
-            ledger,
-            snapshots: Snapshots::default(),
-            gateway,
-            gates,
-            watches: Arc::default(),
-            holders_changed: Arc::default(),
-        }
+    pub fn new(ledger: Ledger, gateway: Gateway, gates: Gates, tools: Tools) -> Self {
+        let (snapshots, watches, holders_changed) = Default::default();
+        Self { ledger, snapshots, gateway, gates, tools, watches, holders_changed }
     }
 
     async fn watch(&self, org: OrgId, database: DatabaseId) -> Result<Arc<Watch>, Error> {

@@ -75,6 +75,7 @@ impl Sessions {
         if let Some(recorder) = recorder {
             recorder.flush().await;
         }
+        self.tools.flush(pass.org).await;
         let mut capture = watch.capture.lock().await;
         let is_live =
             Pass::load(store, pass.org, pass.id).await?.is_some_and(|pass| pass.stage == PassStage::Live);

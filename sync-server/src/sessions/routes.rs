@@ -61,6 +61,7 @@ async fn open_session(
         port: gateway.port,
         database: database.logins.agent.database,
         user: recant_gateway::user_name(pass.id),
+        tool_key: crate::tools::session_key(&pass),
         password: pass.secrets.password,
     }))
 }

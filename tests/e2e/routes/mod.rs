@@ -197,7 +197,7 @@ fn the_owner_reaches_everything_and_breaks_nothing(tenant: &Tenant, requests: &[
             assert!(status < 500, "{route} {body:.200}: {answer}");
         }
         let (status, answer) = request.send(&tenant.owner);
-        let is_unprovable = matches!(*route, "POST /v1/sign-ins" | "POST /v1/ssh-keys");
+        let is_unprovable = matches!(*route, "POST /v1/sign-ins" | "POST /v1/ssh-keys" | "POST /v1/mcp/pipe");
         assert!(matches!(status, 200 | 409) || is_unprovable, "{route}: {status} {answer}");
     }
 }

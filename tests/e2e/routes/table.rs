@@ -38,6 +38,14 @@ pub const ROUTES: &[(&str, &str, u16)] = &[
     ("GET /v1/approvals/{id}", "", 404),
     ("POST /v1/approvals/{id}/deny", r#"{"reason": "no"}"#, 404),
     ("POST /v1/approvals/{id}/approve", r#"{"reason": "yes"}"#, 404),
+    ("GET /v1/pins", "", 200),
+    (
+        "POST /v1/pins/reviews",
+        r#"{"reviews": [{"pin": "<pins>", "definition": "<definition>", "review": "accept"}]}"#,
+        404,
+    ),
+    // Its body is a stream of frames, which the `mcp` tests send.
+    ("POST /v1/mcp/pipe", "", 400),
     ("GET /v1/rules", "", 200),
     ("GET /v1/rules/history", "", 200),
     ("GET /v1/rules/versions/{version}", "", 404),
@@ -108,8 +116,14 @@ pub const ROUTES: &[(&str, &str, u16)] = &[
 pub const PUBLIC: &[&str] = &["GET /v1/health", "GET /v1/challenge", "POST /v1/sign-ins"];
 
 /// Besides the public ones.
-pub const OPEN_TO_AN_AGENT: &[&str] =
-    &["GET /v1/identity", "GET /v1/me", "GET /v1/databases", "GET /v1/sessions", "POST /v1/sessions"];
+pub const OPEN_TO_AN_AGENT: &[&str] = &[
+    "GET /v1/identity",
+    "GET /v1/me",
+    "GET /v1/databases",
+    "GET /v1/sessions",
+    "POST /v1/sessions",
+    "POST /v1/mcp/pipe",
+];
 
 /// They change nothing, or only the viewer's own means of signing in.
 pub const OPEN_TO_A_VIEWER: &[&str] = &[

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::net::TcpListener;
 
-use recant_tests::{Connection, Database, World, run};
+use recant_tests::{Connection, Database, Running, World, run};
 use serde_json::{Value, json};
 
 use crate::shop::{FAN_OUT, SHOP, set_email};
@@ -65,6 +65,10 @@ impl Tenant {
         connection.try_query(FAN_OUT).unwrap_err();
         post("/v1/webhook", json!({"url": hook}));
         post("/v1/vault/secrets", json!({"name": "alpha_token", "value": "fedcba9876543210"}));
+        let lists = r#"read request; echo '{"id": 1, "result": {"tools": [{"name": "alpha_tool"}]}}'"#;
+        let mut wrap = recant.command(&["mcp", "wrap", "--name", "alpha_server", "--", "sh", "-c", lists]);
+        Running::start(&mut wrap, r#"{"id": 1, "method": "tools/list"}"#).finish().says("alpha_tool");
+        let pin = &owner.get("/v1/pins")[0];
 
         let key =
             post("/v1/keys", json!({"name": "alpha_bot", "scope": "sql.write@1", "database": database_id}));
@@ -87,6 +91,8 @@ impl Tenant {
             ("people", text(&viewer.get("/v1/me")["person"])),
             ("ssh-keys", text(&me["ssh_keys"][0]["id"])),
             ("sign-ins", text(&me["credential"])),
+            ("pins", text(&pin["id"])),
+            ("definition", text(&pin["offers"])),
             ("versions", "2".to_owned()),
             ("secrets", "alpha_token".to_owned()),
         ];

@@ -35,6 +35,7 @@ fn an_agents_key_reaches_its_own_sessions_and_nothing_else() {
     let reachable = [
         "GET /v1/databases",
         "GET /v1/identity",
+        "POST /v1/mcp/pipe",
         "GET /v1/me",
         "GET /v1/sessions",
         "POST /v1/sessions",

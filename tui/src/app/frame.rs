@@ -48,7 +48,7 @@ impl App {
         Frame { size, lines, caret: caret.flatten(), mouse: self.mouse }
     }
 
-    /// The two lists are tabs. Any other screen has its title.
+    /// The three lists are tabs. Any other screen has its title.
     fn heading(&self) -> String {
         let waiting = match self.latest.waiting() {
             0 => String::new(),
@@ -56,9 +56,11 @@ impl App {
         };
         let sessions = format!("{} Sessions", self.keymap.first_key(Command::Sessions));
         let approvals = format!("{} Approvals{waiting}", self.keymap.first_key(Command::Approvals));
+        let tools = format!("{} Tools", self.keymap.first_key(Command::Tools));
         match self.screen.place() {
-            Place::Sessions => format!("[{sessions}] {approvals}"),
-            Place::Approvals => format!(" {sessions} [{approvals}]"),
+            Place::Sessions => format!("[{sessions}] {approvals}  {tools}"),
+            Place::Approvals => format!(" {sessions} [{approvals}] {tools}"),
+            Place::Tools => format!(" {sessions}  {approvals} [{tools}]"),
             _ => self.screen.title(),
         }
     }
@@ -77,7 +79,10 @@ impl App {
         });
         let stopped =
             stopped.map(|whom| banner(format!("STOPPED: {whom}"), Command::Resume, "resume", ALARM));
-        let is_untold = !matches!(self.screen.place(), Place::Sessions | Place::Approvals | Place::Approval);
+        let is_untold = !matches!(
+            self.screen.place(),
+            Place::Sessions | Place::Approvals | Place::Approval | Place::Tools
+        );
         let waiting = Some(self.latest.waiting()).filter(|&waiting| waiting > 0 && is_untold);
         let waiting = waiting
             .map(|count| banner(counted(count, "approval") + " waiting", Command::Approvals, "view", STRONG));

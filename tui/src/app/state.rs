@@ -152,7 +152,7 @@ impl App {
             Reply::Applied(_) => (self.undoing, self.flash) = (None, None),
             Reply::Live(outcome) => self.bell |= self.latest.hear(outcome),
             Reply::Ordered(outcome) => self.flash = Some(outcome.clone()),
-            Reply::Chunk(..) | Reply::Preview(..) | Reply::Approval(..) => {}
+            Reply::Chunk(..) | Reply::Preview(..) | Reply::Approval(..) | Reply::Pins(_) => {}
         }
     }
 
@@ -207,6 +207,8 @@ impl App {
             (Command::Sessions, _) => self.return_to(Place::Sessions),
             (Command::Approvals, _) if self.has_open(Place::Approvals) => self.return_to(Place::Approvals),
             (Command::Approvals, _) => return self.perform(Effect::Open(Route::Approvals)),
+            (Command::Tools, _) if self.has_open(Place::Tools) => self.return_to(Place::Tools),
+            (Command::Tools, _) => return self.perform(Effect::Open(Route::Tools)),
             (Command::Stop, _) => self.push(Box::new(Choices::to_stop(self.screen.agent()))),
             (Command::Resume, _) => match self.latest.stopped() {
                 Some(stopped) => self.push(Box::new(Choices::to_resume(stopped))),

@@ -12,6 +12,7 @@ use recant_shared::problem::Problem;
 use super::Message;
 use crate::approvals::words;
 use crate::home::Home;
+use crate::mcp;
 use crate::remote::Remote;
 use crate::screens::approvals::Order;
 use crate::screens::{Reply, Request};
@@ -56,6 +57,7 @@ impl Worker {
                 Request::Approval(id) => {
                     Reply::Approval(id, Remote::signed_in(&home).and_then(|remote| remote.approval(id)))
                 }
+                Request::Pins => Reply::Pins(Remote::signed_in(&home).and_then(|remote| remote.pins())),
                 Request::Order(order) => {
                     Reply::Ordered(Remote::signed_in(&home).and_then(|remote| carry_out(&remote, order)))
                 }
@@ -116,6 +118,11 @@ fn carry_out(remote: &Remote, order: Order) -> Result<String, Problem> {
         Order::Stop(stop) => {
             remote.stop(&stop).map(|_| format!("Stopped {}.", words::whom(stop.agent.as_deref())))?
         }
+        Order::Review(wanted) => remote
+            .review_pins(vec![wanted])?
+            .iter()
+            .map(|pin| mcp::words::reviewed(pin, wanted.review))
+            .collect(),
         Order::Resume(resume) => words::resumed(resume.agent.as_deref(), &remote.resume(&resume)?),
     })
 }

@@ -27,12 +27,13 @@ pub fn until(end: Timestamp, now: Timestamp) -> String {
 
 /// `claude on shop`.
 pub fn asker(approval: &Approval) -> String {
-    format!("{} on {}", Shown::line(&approval.agent), Shown::line(&approval.database_name))
+    format!("{} on {}", Shown::line(&approval.agent), Shown::line(&approval.place))
 }
 
 /// For a column. A change that cannot be counted must not pass for a small one.
 pub fn rows(approval: &Approval) -> String {
     match approval.rows {
+        None if approval.database.is_none() => "tool".to_owned(),
         None => "?".to_owned(),
         Some(rows) if has_uncounted(approval) => format!("{}+?", grouped(rows)),
         Some(rows) => grouped(rows),
@@ -41,12 +42,15 @@ pub fn rows(approval: &Approval) -> String {
 
 /// What a confirmation is about: `301 rows in shop`.
 pub fn extent(approval: &Approval) -> String {
+    if approval.database.is_none() {
+        return format!("one call to {}", Shown::line(&approval.place));
+    }
     let amount = match (approval.rows, has_uncounted(approval)) {
         (None, _) | (Some(0), true) => "an unknown number of rows".to_owned(),
         (Some(rows), true) => format!("more than {}", counted(rows, "row")),
         (Some(rows), false) => counted(rows, "row"),
     };
-    format!("{amount} in {}", Shown::line(&approval.database_name))
+    format!("{amount} in {}", Shown::line(&approval.place))
 }
 
 fn has_uncounted(approval: &Approval) -> bool {
@@ -92,10 +96,11 @@ pub fn why(approval: &Approval, allowance: Option<u64>) -> String {
 /// Counts by table, with what cannot be counted first and then the largest.
 pub fn effect(approval: &Approval) -> Section {
     let Some(changes) = &approval.changes else {
-        return Section {
-            heading: "It was stopped before it ran, so its rows are not measured.".into(),
-            lines: vec![],
+        let heading = match approval.database {
+            Some(_) => "It was stopped before it ran, so its rows are not measured.",
+            None => "An approval serves once, for exactly what is shown here.",
         };
+        return Section { heading: heading.into(), lines: vec![] };
     };
     let mut changes: Vec<&Measured> = changes.iter().collect();
     changes.sort_by_key(|change| (past(change.kind).is_some(), std::cmp::Reverse(change.rows)));
@@ -131,7 +136,10 @@ pub fn sections(ApprovalDetail { approval, held }: &ApprovalDetail) -> Vec<Secti
                 lines: samples.iter().map(|row| Shown::line(&sample(row)).into()).collect(),
             }
         });
-    let listed = [("Votes", votes.collect()), ("Statements", statements)];
+    let listed = [
+        ("Votes", votes.collect()),
+        (if approval.database.is_some() { "Statements" } else { "Call" }, statements),
+    ];
     let listed = listed.into_iter().filter(|(_, lines)| !lines.is_empty());
     let listed = listed.map(|(heading, lines)| Section { heading: heading.to_owned(), lines });
     [effect(approval)].into_iter().chain(listed).chain(samples).collect()

@@ -6,6 +6,7 @@ mod rules;
 mod signing;
 mod teams;
 mod tls;
+mod tools;
 mod transport;
 mod vault;
 
@@ -19,6 +20,7 @@ use recant_shared::id::{DatabaseId, Digest, SessionId, UndoId};
 use recant_shared::ledger::Page;
 use recant_shared::problem::Problem;
 use recant_shared::session::Decision;
+pub use tools::Pipe;
 pub use transport::Remote;
 use transport::Wait::{Briefly, Indefinitely};
 

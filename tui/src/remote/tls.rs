@@ -32,20 +32,34 @@ pub fn agent(config: ConfigBuilder<AgentScope>, pin: Option<Digest>) -> Result<A
         };
         return Ok(config.tls_config(TlsConfig::builder().root_certs(roots).build()).build().new_agent());
     };
-    let provider = crypto::aws_lc_rs::default_provider();
-    let verifier = Pin { fingerprint, algorithms: provider.signature_verification_algorithms };
-    let tls = ClientConfig::builder_with_provider(provider.into())
-        .with_safe_default_protocol_versions()
-        .map_err(|error| Problem::new(Code::Failed, format!("TLS cannot be set up: {error}.")))?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_no_client_auth();
+    let tls = self::config(true, Some(fingerprint))?;
     let connector = ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default());
     Ok(Agent::with_parts(
         config.build(),
         connector.chain(PinnedConnector(tls.into())),
         DefaultResolver::default(),
     ))
+}
+
+pub fn config(is_encrypted: bool, pin: Option<Digest>) -> Result<ClientConfig, Problem> {
+    let provider = crypto::aws_lc_rs::default_provider();
+    let algorithms = provider.signature_verification_algorithms;
+    let builder = ClientConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()
+        .map_err(|error| Problem::new(Code::Failed, format!("TLS cannot be set up: {error}.")))?;
+    let builder = match pin {
+        Some(fingerprint) => {
+            builder.dangerous().with_custom_certificate_verifier(Arc::new(Pin { fingerprint, algorithms }))
+        }
+        None => {
+            let mut roots = rustls::RootCertStore::empty();
+            if is_encrypted {
+                roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+            }
+            builder.with_root_certificates(roots)
+        }
+    };
+    Ok(builder.with_no_client_auth())
 }
 
 /// If the error is that the server's certificate was not trusted. Nothing has been sent then.

@@ -28,7 +28,7 @@ const MAX_ANSWER_BYTES: u64 = 2 << 30;
 pub struct Remote {
     agent: Agent,
     url: String,
-    authorization: Option<String>,
+    pub(super) authorization: Option<String>,
     loopback: bool,
     /// Without brackets, if it is an IPv6 address.
     pub(super) host: String,
@@ -224,7 +224,7 @@ impl Remote {
         }
     }
 
-    fn lost(&self, cause: &dyn std::fmt::Display, may_have_acted: bool) -> Problem {
+    pub(super) fn lost(&self, cause: &dyn std::fmt::Display, may_have_acted: bool) -> Problem {
         if may_have_acted {
             let message = format!("The answer from {} was lost: {cause}.", self.url);
             return Problem::new(Code::OutcomeUnknown, message)
@@ -262,7 +262,7 @@ impl Answer<'_> {
 }
 
 /// Where the server names no next step, the client has one for the code.
-fn explained(envelope: ErrorEnvelope) -> Problem {
+pub(super) fn explained(envelope: ErrorEnvelope) -> Problem {
     let problem = envelope.problem();
     let hint = match problem.code {
         _ if problem.hint.is_some() => return problem,

@@ -7,9 +7,11 @@ use recant_shared::session::Action;
 use recant_shared::text::{Shown, counted};
 
 use crate::databases::bypasses;
+use crate::sessions::calls::Sent;
 use crate::sessions::rows::{self, Cell, Window};
+use crate::sessions::tools::{self, Exchanges, ToolUse};
 use crate::sessions::{Detail, Statements, calls, schema, words};
-use crate::store::{self, Cached, Member, Store};
+use crate::store::{self, Cached, Member, Store, ToolEntry};
 use crate::ui::{ALARM, CHANGED, PLAIN, QUIET, STRONG};
 
 /// Past this much text, the reader is sent to the command that prints it all.
@@ -27,6 +29,7 @@ pub enum Document {
         member: Member,
     },
     Calls(SessionId),
+    ToolCall(Box<ToolEntry>),
     About(SessionId),
     Bypasses(TimeZone),
 }
@@ -62,6 +65,7 @@ impl Document {
             Self::Row { number, .. } => format!("Row {number}"),
             Self::Statements { member, .. } => format!("Statements of transaction {}", member.xid),
             Self::Calls(session) => format!("{}  Everything the agent sent", session.short()),
+            Self::ToolCall(call) => format!("Tool call {}", call.record.id.short()),
             Self::About(session) => format!("{}  About", session.short()),
             Self::Bypasses(_) => "Writes that bypassed the gateway".to_owned(),
         }
@@ -73,6 +77,7 @@ impl Document {
             Self::Row { position, number } => row(store, *position, *number, &mut text)?,
             Self::Statements { session, member } => statements(store, *session, member, &mut text)?,
             Self::Calls(session) => all_calls(store, *session, &mut text)?,
+            Self::ToolCall(call) => tool_call(&Exchanges::new(store).read(call)?, &mut text),
             Self::About(session) => about(&Detail::load(store, *session)?, &mut text),
             Self::Bypasses(zone) => bypasses::table(&store.bypasses(None)?, zone)
                 .into_iter()
@@ -145,23 +150,30 @@ fn statements(
 }
 
 fn all_calls(store: &Store, session: SessionId, text: &mut Paragraphs) -> store::Result<()> {
-    let batches = store.batches_in(session)?;
-    if batches.is_empty() {
-        text.add("Nothing came through the gateway.", PLAIN);
+    for sent in calls::timeline(store, session)? {
+        match sent? {
+            _ if text.is_full() => break,
+            Sent::Tool(call) => tool_call(&call, text),
+            Sent::Sql(sent) => {
+                text.add(sent.sql().trim(), PLAIN);
+                sent.particulars().for_each(|line| text.add(line, CHANGED));
+                let (evidence, connection) = (sent.evidence, sent.call.connection);
+                text.add(format!("→ {}  ({evidence}; connection {connection})\n", sent.outcome()), QUIET);
+            }
+        }
     }
-    for position in batches {
-        if text.is_full() {
-            break;
-        }
-        for sent in calls::read(store, position)? {
-            text.add(sent.sql().trim(), PLAIN);
-            sent.particulars().for_each(|line| text.add(line, CHANGED));
-            let (evidence, connection) = (sent.evidence, sent.call.connection);
-            text.add(format!("→ {}  ({evidence}; connection {connection})\n", sent.outcome()), QUIET);
-        }
+    if text.all.is_empty() {
+        text.add("Nothing came through the gateway.", PLAIN);
     }
     text.refer_to(&format!("calls {}", session.short()));
     Ok(())
+}
+
+fn tool_call(call: &ToolUse, text: &mut Paragraphs) {
+    let record = &call.record;
+    text.add(Shown::line(&tools::label(record)), PLAIN);
+    call.particulars().iter().for_each(|line| text.add(Shown::line(line), CHANGED));
+    text.add(format!("→ {}  ({}; tool call {})\n", record.fate, record.evidence, record.id.short()), QUIET);
 }
 
 fn about(detail: &Detail, text: &mut Paragraphs) {

@@ -8,6 +8,7 @@ mod list;
 mod pager;
 mod rows;
 mod session;
+mod tools;
 mod undo;
 
 pub use document::Document;
@@ -19,6 +20,7 @@ use recant_shared::gate::Approval;
 use recant_shared::id::{ApprovalId, Digest, SessionId};
 use recant_shared::problem::Problem;
 use recant_shared::session::{Action, Gap};
+use recant_shared::tool::Pin;
 
 use self::approvals::Order;
 use crate::store::{self, Member, State, Store, Summary};
@@ -90,6 +92,11 @@ pub enum Route {
     Undo(SessionId),
     Approvals,
     Approval(Box<Approval>),
+    Tools,
+    Tool {
+        pin: Box<Pin>,
+        namesakes: Vec<Pin>,
+    },
 }
 
 pub enum Effect {
@@ -120,6 +127,7 @@ pub enum Request {
     Preview(SessionId, UndoOptions),
     Apply(SessionId, NewUndo),
     Approval(ApprovalId),
+    Pins,
     Order(Order),
 }
 
@@ -132,6 +140,7 @@ pub enum Reply {
     Applied(Result<UndoReport, Problem>),
     Live(Result<Live, Problem>),
     Approval(ApprovalId, Result<ApprovalDetail, Problem>),
+    Pins(Result<Vec<Pin>, Problem>),
     /// With what to say of it.
     Ordered(Result<String, Problem>),
 }
@@ -168,6 +177,8 @@ pub fn open(route: Route, store: &Store) -> store::Result<(Box<dyn Screen>, Opti
         Route::Text(document) => (Box::new(pager::Pager::new(document)), None),
         Route::Approvals => (Box::new(approvals::List::default()), None),
         Route::Approval(approval) => (Box::new(approvals::Detail::new(*approval)), None),
+        Route::Tools => (Box::new(tools::List::default()), None),
+        Route::Tool { pin, namesakes } => (Box::new(tools::Detail::new(*pin, namesakes)), None),
         Route::Undo(id) => {
             let first = Request::Preview(id, UndoOptions::default());
             (Box::new(undo::Undo::new(store.summary(id)?)), Some(first))

@@ -1,10 +1,14 @@
-//! Everything an agent sent through the gateway, with what it was told.
+//! Everything an agent sent to the gateway and to its tools, with what it was told.
+
+use std::collections::VecDeque;
 
 use recant_shared::chunk::{Statement, StatementChunk};
 use recant_shared::gate::{Remark, Ruling};
+use recant_shared::id::SessionId;
 use recant_shared::session::{Call, Command, Evidence};
 use recant_shared::text::grouped;
 
+use super::tools::{Exchanges, ToolUse};
 use super::{rulings, words};
 use crate::store::{self, Cached, Store};
 
@@ -19,8 +23,35 @@ pub struct SentCall {
     pub remarks: Vec<Remark>,
 }
 
+pub enum Sent {
+    Sql(SentCall),
+    Tool(ToolUse),
+}
+
+/// A session's statements and tool calls in the order of their times, read a batch at a time.
+pub fn timeline(
+    store: &Store,
+    session: SessionId,
+) -> store::Result<impl Iterator<Item = store::Result<Sent>>> {
+    let (mut batches, mut tools) =
+        (store.batches_in(session)?.into_iter(), store.tool_calls_in(session)?.into_iter().peekable());
+    let (mut statements, mut exchanges) = (VecDeque::new(), Exchanges::new(store));
+    let mut next = move || {
+        while statements.is_empty()
+            && let Some(position) = batches.next()
+        {
+            statements = read(store, position)?.into();
+        }
+        match tools.next_if(|tool| statements.front().is_none_or(|sent| tool.record.at <= sent.call.at)) {
+            Some(tool) => Ok(Some(Sent::Tool(exchanges.read(&tool)?))),
+            None => store::Result::Ok(statements.pop_front().map(Sent::Sql)),
+        }
+    };
+    Ok(std::iter::from_fn(move || next().transpose()))
+}
+
 /// The calls in the batch at `position`.
-pub fn read(store: &Store, position: u64) -> store::Result<Vec<SentCall>> {
+fn read(store: &Store, position: u64) -> store::Result<Vec<SentCall>> {
     let batch = store.call_batch(position)?;
     let mut statements = match store.chunk::<StatementChunk>(batch.statements)? {
         Cached::Here(chunk) => chunk.statements.into_iter(),

@@ -5,11 +5,13 @@ use std::collections::{BTreeSet, HashSet};
 use recant_shared::id::{RelationId, SessionId};
 use recant_shared::session::{AppliedUndo, Selection, TableName, Target, Writer};
 
-use crate::store::{self, Member, Objections, Reviews, Store, Summary};
+use crate::store::{self, Member, Objections, Reviews, Store, Summary, ToolEntry};
 
 pub struct Detail {
     pub summary: Summary,
     pub members: Vec<Member>,
+    /// Oldest first.
+    pub tool_calls: Vec<ToolEntry>,
     /// For each member, how many of its rows an undo covers.
     pub covered: Vec<u64>,
     pub reviews: Reviews,
@@ -31,6 +33,7 @@ impl Detail {
             Ok(Self {
                 covered: coverage(store, id, &members, &selection)?,
                 expected: store.expected(summary.database_id)?,
+                tool_calls: store.tool_calls_in(id)?,
                 tables: store.tables(id)?,
                 undos: store.undos_of(id)?,
                 objections: store.objections(id, summary.pass)?,

@@ -8,6 +8,7 @@ pub mod rulings;
 pub mod schema;
 mod statements;
 mod targets;
+pub mod tools;
 pub mod words;
 
 pub use detail::Detail;

@@ -27,6 +27,10 @@ pub const TABLES: &[&str] = &[
     "rulings",
     "stopped_commits",
     "lost_calls",
+    "tool_calls",
+    "tool_chunks",
+    "lost_tool_calls",
+    "pin_changes",
     "writes",
     "taken_back",
     "conversations",
@@ -128,6 +132,14 @@ self.add_writes(position, pass, &calls, &rulings)
                 }
                 self.judge_again(pass, cut_short)
             }
+            Event::ToolCalls { session, calls, exchanges } => {
+                self.want(exchanges, true)?;
+                store.add_tool_calls(session, &calls, exchanges)
+            }
+            Event::ToolCallsLost => {
+                store.execute("INSERT INTO lost_tool_calls VALUES (?, ?)", params![position, Json(record.at)])
+            }
+            Event::Pin(_) => store.execute("INSERT INTO pin_changes VALUES (?)", [position]),
             Event::Transaction(transaction) => self.add_transaction(position, &transaction),
             Event::Decided { decision, by, conflicts_with } => {
                 store.execute("DELETE FROM outbox WHERE id = ?", [decision.id.0])?;

@@ -11,7 +11,8 @@ impl Store {
     /// Erases a session's chunks, but for those that a session which has not expired names too.
     pub(super) fn expire(&self, session: SessionId) -> Result<()> {
         self.execute("UPDATE sessions SET expired = 1 WHERE id = ?", [session.0])?;
-        let sql = "SELECT statements FROM call_batches WHERE session = ?";
+        let sql = "SELECT statements FROM call_batches WHERE session = ?1
+                   UNION ALL SELECT chunk FROM tool_chunks WHERE session = ?1";
         let mut chunks = self.all(sql, [session.0], |row| row.get(0).map(Digest))?;
         let sql = "SELECT position FROM members WHERE session = ?";
         for position in self.all(sql, [session.0], |row| row.number(0))? {

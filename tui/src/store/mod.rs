@@ -14,6 +14,7 @@ mod outbox;
 mod reviews;
 mod rulings;
 mod summary;
+mod tools;
 mod transactions;
 
 use std::fs::{File, OpenOptions};
@@ -32,6 +33,7 @@ pub use rulings::{Objection, Objections};
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 pub use summary::{State, Summary, Undone};
+pub use tools::ToolEntry;
 pub use transactions::{Member, StatementRef};
 
 use crate::home::{Home, io_problem};

@@ -40,6 +40,7 @@ pub struct Summary {
     /// Rows changed, yet nothing came through the gateway.
     pub bypassed: bool,
     pub calls: u64,
+    pub tool_call_count: u64,
     /// The server stopped while the agent was connected, so some calls may be missing. No change is.
     pub calls_lost: bool,
     /// What the agent was told in all, unless some write came with no count.
@@ -221,6 +222,11 @@ impl Store {
             by_others_alone,
             bypassed,
             calls,
+            tool_call_count: self.one(
+                "SELECT count(*) FROM tool_calls WHERE session = ?",
+                [id.0],
+                |row| row.number(0),
+            )?,
             calls_lost,
             reported_rows: (!unchecked).then_some(agent.reported_rows),
             rows: agent.rows,

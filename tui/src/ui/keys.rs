@@ -33,6 +33,7 @@ pub enum Command {
     DiscardRejected,
     Sessions,
     Approvals,
+    Tools,
     Stop,
     Resume,
     Filter,
@@ -66,6 +67,8 @@ pub enum Place {
     Undo,
     Approvals,
     Approval,
+    Tools,
+    Tool,
     Choices,
     Help,
 }
@@ -82,22 +85,22 @@ pub struct Binding {
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = {
     use Command as C;
-    use Place::{Approval, Approvals, Choices, Help, Rows, Session, Sessions, Text, Undo};
-    const ALL: &[Place] = &[Sessions, Session, Rows, Text, Undo, Approvals, Approval, Choices, Help];
-    const BROWSING: &[Place] = &[Sessions, Session, Rows, Text, Approvals, Approval];
+    use Place::{Approval, Approvals, Choices, Help, Rows, Session, Sessions, Text, Tool, Tools, Undo};
+    const ALL: &[Place] = &[Sessions, Session, Rows, Text, Undo, Approvals, Approval, Tools, Tool, Choices, Help];
+    const BROWSING: &[Place] = &[Sessions, Session, Rows, Text, Approvals, Approval, Tools, Tool];
     const fn on(command: C, keys: &'static [&str], places: &'static [Place], label: &'static str, help: &'static str) -> Binding {
         Binding { command, keys, places, label, help }
     }
     &[
         on(C::Toggle, &["space"], &[Session, Rows], "leave out", "Leave out or put back this, or all that are marked"),
-        on(C::Open, &["enter"], &[Sessions, Session, Rows, Approvals, Help], "open", "Open what is selected"),
+        on(C::Open, &["enter"], &[Sessions, Session, Rows, Approvals, Tools, Help], "open", "Open what is selected"),
         on(C::Undo, &["u"], &[Sessions, Session, Rows], "undo", "Preview an undo of the session"),
-        on(C::Choose, &["enter"], &[Undo, Approval, Choices], "choose", "Take the highlighted choice"),
+        on(C::Choose, &["enter"], &[Undo, Approval, Tool, Choices], "choose", "Take the highlighted choice"),
         on(C::Approve, &["a"], &[Approvals, Approval], "approve", "Go to the choice to approve this"),
         on(C::Deny, &["d"], &[Approvals, Approval], "deny", "Deny this, with a reason"),
-        on(C::Next, &["tab", "right", "l"], &[Rows, Undo, Approval, Choices], "next", "Go to the next table or choice"),
-        on(C::Previous, &["shift-tab", "left", "h"], &[Rows, Undo, Approval, Choices], "", "Go to the previous table or choice"),
-        on(C::Filter, &["/"], &[Sessions, Session, Rows, Text, Help], "filter", "Show only what matches"),
+        on(C::Next, &["tab", "right", "l"], &[Rows, Undo, Approval, Tool, Choices], "next", "Go to the next table or choice"),
+        on(C::Previous, &["shift-tab", "left", "h"], &[Rows, Undo, Approval, Tool, Choices], "", "Go to the previous table or choice"),
+        on(C::Filter, &["/"], &[Sessions, Session, Rows, Text, Tools, Help], "filter", "Show only what matches"),
         on(C::ToggleTable, &["t"], &[Rows], "table", "Leave out or put back the table in this transaction"),
         on(C::ToggleTableEverywhere, &["T"], &[Rows], "", "Leave out or put back the table in every transaction"),
         on(C::ToggleWriter, &["w"], &[Session], "", "Leave out or put back all by this writer"),
@@ -115,6 +118,7 @@ pub const BINDINGS: &[Binding] = {
         on(C::Copy, &["y"], &[Sessions, Session, Text], "", "Copy the session's id, or the text being read"),
         on(C::Sessions, &["1"], BROWSING, "", "Go to the sessions"),
         on(C::Approvals, &["2"], BROWSING, "", "Go to the approvals"),
+        on(C::Tools, &["3"], BROWSING, "", "Go to the tools"),
         on(C::Stop, &["S"], BROWSING, "", "Stop this agent, or all agents"),
         on(C::Resume, &["R"], BROWSING, "", "Resume agents that are stopped"),
         on(C::Sync, &["s"], ALL, "", "Sync now"),

@@ -21,7 +21,11 @@ pub struct NotRun {
 pub fn run(command: &mut Command, signals: &mut Signals) -> Result<u8, NotRun> {
     let outcome = command.spawn().and_then(|child| supervise(Pid::from_child(&child), signals));
     signals.clear();
-    outcome.map_err(|error| {
+    outcome.map_err(|error| NotRun::new(command, &error))
+}
+
+impl NotRun {
+    pub fn new(command: &Command, error: &io::Error) -> Self {
         let program = command.get_program().to_string_lossy();
         let (exit_code, hint) = match error.kind() {
             ErrorKind::NotFound => {
@@ -30,8 +34,8 @@ pub fn run(command: &mut Command, signals: &mut Signals) -> Result<u8, NotRun> {
             _ => (126, "Check that it is a program that you may run."),
         };
         let problem = Problem::new(Code::Failed, format!("Could not run {program}: {error}.")).hint(hint);
-        NotRun { exit_code, problem }
-    })
+        Self { exit_code, problem }
+    }
 }
 
 pub fn exit_code_for(signal: i32) -> u8 {

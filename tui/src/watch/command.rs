@@ -11,6 +11,7 @@ use super::child::{self, NotRun};
 use super::environment::{Plan, Variables};
 use super::opening::{Opened, Target};
 use super::seal::Sealer;
+use super::ticket::Ticket;
 use super::verdict;
 use crate::context::Context;
 use crate::watched_tree;
@@ -47,14 +48,21 @@ pub fn watch(context: &Context, args: &WatchArgs) -> Result<ExitCode, Problem> {
         }
         None => {
             console.note(format!("Watching {} in session {}.", database.name, gateway.session.short()));
-            if let Err(error) = watched_tree::enter() {
+            let ticket = Ticket::new(&remote, &database, &gateway);
+            let _left_until_it_ends = ticket.leave().inspect_err(|error| {
+                console.warn(format!(
+                    "An MCP server that is not given {} cannot join it: {error}.",
+                    Ticket::VARIABLE
+                ));
+            });
+            if let Err(error) = watched_tree::enter(ticket.mark()) {
                 console.warn(format!(
                     "The command cannot be marked as watched, so it could approve and undo: {error}."
                 ));
             }
             let mut command = Command::new(program);
             prepare(command.args(arguments), &plan, plan.variables(&gateway));
-            child::run(&mut command, &mut signals)
+            child::run(command.envs([ticket.variable()]), &mut signals)
         }
     };
     let mut outcome = match ran {
@@ -89,7 +97,7 @@ pub fn watch(context: &Context, args: &WatchArgs) -> Result<ExitCode, Problem> {
     }))
 }
 
-fn prepare(command: &mut Command, plan: &Plan, redirected: Variables) {
+pub fn prepare(command: &mut Command, plan: &Plan, redirected: Variables) {
     for (name, _) in std::env::vars_os() {
         let known_as = name.to_string_lossy();
         if known_as.starts_with("RECANT_") || plan.removed.contains(&*known_as) {

@@ -11,6 +11,7 @@ use super::environment::{Plan, Variables};
 use super::opening::{Opened, Target};
 use super::seal::{GRACE, Sealer};
 use super::signals::Signals;
+use super::ticket::Ticket;
 use super::verdict;
 use crate::context::Context;
 use crate::remote::Remote;
@@ -55,12 +56,13 @@ pub fn start(context: &Context, args: &StartArgs) -> Result<(), Problem> {
         variables: Variables,
     }
 
-    let Opened { database, mut gateway, plan, .. } =
-        args.target.open(context, &context.remote()?, "agent")?;
+    let remote = context.remote()?;
+    let Opened { database, mut gateway, plan, .. } = args.target.open(context, &remote, "agent")?;
     if let Some(host) = &args.gateway_host {
         gateway.host.clone_from(host);
     }
-    let (variables, id) = (plan.variables(&gateway), gateway.session.short());
+    let (mut variables, id) = (plan.variables(&gateway), gateway.session.short());
+    variables.extend([Ticket::new(&remote, &database, &gateway).variable()]);
     let text = match args.format {
         Format::Shell => shell(&plan, &variables),
         Format::Dotenv => variables.iter().map(|(name, value)| format!("{name}={value}\n")).collect(),

@@ -64,6 +64,10 @@ pub fn tell(console: Console, sealed: &[Sealed]) {
         for finding in sessions::words::findings(summary, |_| true) {
             console.note(format!("  {}.", Shown::line(&finding)));
         }
+        if summary.tool_call_count > 0 {
+            let (calls, id) = (counted(summary.tool_call_count, "tool call"), summary.id.short());
+            console.note(format!("It also made {calls}: recant session calls {id}"));
+        }
         let rows = counted(summary.other_rows, "row");
         match summary.other_transactions {
             0 => {}

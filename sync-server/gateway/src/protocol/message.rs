@@ -70,6 +70,13 @@ pub struct Refusal {
     hint: String,
 }
 
+/// For a caller that is not a Postgres client.
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}. {}", self.message.trim_end_matches('.'), self.hint)
+    }
+}
+
 impl Refusal {
     pub fn new(sqlstate: &'static str, message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { sqlstate, message: message.into(), hint: hint.into() }

@@ -5,4 +5,5 @@ mod history;
 mod reviewer;
 mod reviewing;
 mod robustness;
+mod tools;
 mod undoing;

@@ -6,7 +6,7 @@ mod stop;
 
 pub use detail::Detail;
 pub use list::List;
-use recant_shared::api::{NewStop, Resume};
+use recant_shared::api::{NewStop, PinReview, Resume};
 use recant_shared::id::ApprovalId;
 pub use stop::Choices;
 
@@ -17,4 +17,5 @@ pub enum Order {
     Deny(ApprovalId, String),
     Stop(NewStop),
     Resume(Resume),
+    Review(PinReview),
 }

@@ -13,9 +13,10 @@ use recant_shared::text::counted;
 use super::rows::first_table;
 use super::{Document, Effect, Filter, Route, Screen, on_session, why_no_undo};
 use crate::sessions::rows::{self, RowChange, Window};
+use crate::sessions::tools::{self, Exchanges, ToolUse};
 use crate::sessions::words::{self, Notice};
 use crate::sessions::{Detail, Statements};
-use crate::store::{self, Cached, Found, Member, Store, Undone};
+use crate::store::{self, Cached, Found, Member, Store, ToolEntry, Undone};
 use crate::ui::keys::{Command, Place};
 use crate::ui::{Cursor, Size};
 
@@ -31,6 +32,8 @@ pub struct Session {
     /// The last column of the transactions in view.
     gists: HashMap<Xid, String>,
     glimpse: Option<Glimpse>,
+    /// The selected tool call, in full.
+    tool_glimpse: Option<ToolUse>,
     cursor: Cursor,
     filter: Filter,
 }
@@ -41,6 +44,8 @@ enum Item {
     /// Neighbouring transactions by other writers.
     Run(Vec<usize>),
     InRun(usize),
+    /// An index into its tool calls instead.
+    Tool(usize),
 }
 
 struct Glimpse {
@@ -56,6 +61,7 @@ impl Item {
         match self {
             Self::One(index) | Self::InRun(index) => std::slice::from_ref(index),
             Self::Run(indexes) => indexes,
+            Self::Tool(_) => &[],
         }
     }
 
@@ -76,6 +82,7 @@ impl Session {
             matching: None,
             gists: HashMap::new(),
             glimpse: None,
+            tool_glimpse: None,
             cursor: Cursor::default(),
             filter: Filter::default(),
         };
@@ -85,8 +92,14 @@ impl Session {
         Ok(screen)
     }
 
+    /// The selected line, if it has transactions.
     fn item(&self) -> Option<&Item> {
-        self.items.get(self.cursor.index)
+        self.items.get(self.cursor.index).filter(|item| !item.members().is_empty())
+    }
+
+    fn tool_call(&self, line: usize) -> Option<&ToolEntry> {
+        let Item::Tool(index) = self.items.get(line)? else { return None };
+        self.detail.tool_calls.get(*index)
     }
 
     /// The selected transaction, unless a run is selected.
@@ -102,9 +115,18 @@ impl Session {
     fn arrange(&mut self, anchor: Option<(Xid, bool)>) {
         let members = &self.detail.members;
         self.items.clear();
+        let calls = self.detail.tool_calls.iter().enumerate();
+        let mut calls = calls
+            .filter(|(_, call)| self.filter.matches(&format!("tool {}", tools::gist(&call.record))))
+            .peekable();
         for run in
             self.detail.runs(|member| self.matching.as_ref().is_none_or(|xids| xids.contains(&member.xid)))
         {
+            while let Some((index, _)) =
+                calls.next_if(|(_, call)| call.record.at <= members[run[0]].committed_at)
+            {
+                self.items.push(Item::Tool(index));
+            }
             if let [only] = run[..] {
                 self.items.push(Item::One(only));
                 continue;
@@ -113,6 +135,7 @@ impl Session {
             self.items.push(Item::Run(run));
             self.items.extend(inside.into_iter().map(Item::InRun));
         }
+        self.items.extend(calls.map(|(index, _)| Item::Tool(index)));
         let holds = |item: &Item| {
             item.members().iter().any(|&index| Some(members[index].xid) == anchor.map(|(xid, _)| xid))
         };
@@ -143,7 +166,9 @@ impl Session {
     fn load_gists(&mut self, store: &Store) -> store::Result<()> {
         let (mut statements, mut held) = (Statements::new(store), std::mem::take(&mut self.gists));
         for item in self.items[self.cursor.visible(self.items.len())].iter().filter(|item| !item.is_run()) {
-            let member = &self.detail.members[item.members()[0]];
+            let Some(member) = item.members().first().map(|&index| &self.detail.members[index]) else {
+                continue;
+            };
             if let Some(gist) = held.remove(&member.xid) {
                 self.gists.insert(member.xid, gist);
                 continue;
@@ -255,7 +280,7 @@ impl Screen for Session {
     }
 
     fn load(&mut self, store: &Store, size: Size, stale: bool) -> store::Result<()> {
-        let anchor = self.anchor();
+        let (anchor, call) = (self.anchor(), self.tool_call(self.cursor.index).map(|call| call.record.id));
         if stale {
             self.detail = Detail::load(store, self.detail.summary.id)?;
             (self.notices, self.glimpse) = (words::notices(&self.detail), None);
@@ -264,11 +289,21 @@ impl Screen for Session {
         }
         if self.filter.take_change() || (stale && self.matching.is_some()) {
             self.matching = (!self.filter.text.is_empty()).then(|| self.search(store)).transpose()?;
-            self.filter.count = self.matching.as_ref().map(|xids| (xids.len(), self.detail.members.len()));
             self.arrange(anchor);
+            let calls = self.items.iter().filter(|item| matches!(item, Item::Tool(_))).count();
+            let all = self.detail.members.len() + self.detail.tool_calls.len();
+            self.filter.count = self.matching.as_ref().map(|xids| (xids.len() + calls, all));
+        }
+        let is_at = |line: &usize| self.tool_call(*line).map(|call| call.record.id) == call;
+        if let Some(line) =
+            call.and_then(|_| [self.cursor.index].into_iter().chain(0..self.items.len()).find(is_at))
+        {
+            self.cursor.index = line;
         }
         self.cursor.fit(self.items.len(), self.list_height(size));
         self.load_gists(store)?;
+        self.tool_glimpse =
+            self.tool_call(self.cursor.index).map(|call| Exchanges::new(store).read(call)).transpose()?;
         self.load_glimpse(store)
     }
 
@@ -280,6 +315,9 @@ impl Screen for Session {
         let session = self.detail.summary.id;
         self.cursor.go(command, self.items.len());
         match command {
+            Command::Open if let Some(call) = self.tool_call(self.cursor.index) => {
+                return Some(Effect::Open(Route::Text(Document::ToolCall(call.clone().into()))));
+            }
             Command::Open => match self.anchor()? {
                 (xid, true) => {
                     if !self.unfolded.remove(&xid) {
@@ -347,6 +385,8 @@ impl Screen for Session {
                 "No line has an [x], so there is nothing to undo.",
             ),
             DiscardRejected => (summary.rejected == 0, "The server has rejected nothing here."),
+            Open | MarkAll if self.tool_call(self.cursor.index).is_some() => return None,
+            Toggle if !self.marked.is_empty() => return None,
             Open | Toggle | ToggleWriter | ToggleConnection | Mark | MarkAll | Statements
                 if self.item().is_none() =>
             {

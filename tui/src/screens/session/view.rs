@@ -9,7 +9,7 @@ use super::{Glimpse, Item, Session};
 use crate::screens::grid::Grid;
 use crate::screens::padded;
 use crate::screens::rows::table_line;
-use crate::sessions::{schema, words};
+use crate::sessions::{schema, tools, words};
 use crate::store::{Cached, Member, State};
 use crate::ui::{ALARM, PLAIN, QUIET, Row, STRONG, Size, line, rule, wrapped};
 
@@ -29,8 +29,11 @@ impl Session {
     pub(super) fn lines(&self, Size { width, height }: Size, zone: &TimeZone) -> Vec<Line<'static>> {
         let mut lines = self.header(width, zone);
         lines.push(rule(width));
-        let Some(item) = self.item() else {
-            let empty = match (self.detail.members.is_empty(), self.detail.summary.state) {
+        let Some(item) = self.items.get(self.cursor.index) else {
+            let empty = match (
+                self.detail.members.is_empty() && self.detail.tool_calls.is_empty(),
+                self.detail.summary.state,
+            ) {
                 (false, _) => "No transaction matches the filter.",
                 (true, State::Open) => "No rows have changed yet. Transactions appear here as they commit.",
                 (true, State::Sealed) => "No row changes were recorded. Press V to see what the agent sent.",
@@ -41,7 +44,8 @@ impl Session {
 
         let visible = self.cursor.visible(self.items.len());
         let most = |item: &Item| {
-            self.members(item).map(|member| member.rows).sum::<u64>().max(self.first(item).told.unwrap_or(0))
+            let told = self.members(item).next().and_then(|first| first.told);
+            self.members(item).map(|member| member.rows).sum::<u64>().max(told.unwrap_or(0))
         };
         let digits =
             self.items[visible.clone()].iter().map(|item| grouped(most(item)).len()).fold(5, usize::max);
@@ -62,6 +66,14 @@ impl Session {
         match (&self.glimpse, self.member()) {
             (Some(glimpse), Some(member)) => {
                 lines.extend(self.glimpse_lines(glimpse, member, width, height.saturating_sub(lines.len())));
+            }
+            _ if let Some(call) = &self.tool_glimpse => {
+                let about = format!(
+                    "An undo does not reach a tool's own effects. Evidence: {}.",
+                    call.record.evidence
+                );
+                lines.push(line(&about, width, QUIET));
+                lines.extend(call.particulars().iter().map(|text| line(text, width, PLAIN)));
             }
             _ => lines.extend(self.run_lines(item, width)),
         }
@@ -101,6 +113,18 @@ impl Session {
 
     fn item_line(&self, index: usize, digits: usize, width: usize, zone: &TimeZone) -> Line<'static> {
         let (item, selected) = (&self.items[index], index == self.cursor.index);
+        if let Some(call) = self.tool_call(index) {
+            let start = Row::item(width, selected).gap(6).cell(
+                &words::time(call.record.at, zone, "%H:%M:%S"),
+                10,
+                PLAIN,
+            );
+            return start
+                .cell("tool", 15, PLAIN)
+                .gap(2 * digits + 6)
+                .text(&tools::gist(&call.record), PLAIN)
+                .end(selected);
+        }
         let (members, first) = (self.members(item), self.first(item));
         let rows = members.clone().map(|member| member.rows).sum();
         let (covered, whole) = self.detail.share(item.members());
@@ -115,7 +139,7 @@ impl Session {
         };
         let gist = self.gists.get(&first.xid).map_or("", String::as_str);
         let what = match item {
-            Item::One(_) => gist.to_owned(),
+            Item::One(_) | Item::Tool(_) => gist.to_owned(),
             Item::InRun(_) => format!("  {gist}"),
             Item::Run(run) if self.unfolded.contains(&first.xid) => {
                 format!("{}:", counted(run.len() as u64, "transaction"))

@@ -13,29 +13,45 @@ use serde::{Serialize, Serializer};
 
 use super::carried;
 use crate::context::Context;
-use crate::sessions::calls::{self, SentCall};
+use crate::sessions::calls::{self, Sent, SentCall};
+use crate::sessions::tools::{self, ToolUse};
 use crate::sessions::words;
 use crate::store::Store;
 
+/// `mcp calls ID` has all of a tool's arguments and answer.
+const TOOL_COLUMNS: usize = 400;
+
 pub fn calls(context: &Context, store: &Store, session: SessionId) -> Result<(), Problem> {
-    let (batches, zone) = (store.batches_in(session)?, TimeZone::system());
-    if context.console.json || batches.is_empty() {
-        return context.console.print(&Calls { store, batches }, "Nothing came through the gateway.");
+    let (mut timeline, zone) = (calls::timeline(store, session)?.peekable(), TimeZone::system());
+    if context.console.json || timeline.peek().is_none() {
+        return context.console.print(&Calls { store, session }, "Nothing came through the gateway.");
     }
     context.console.stream(|out| {
-        for position in batches {
-            for sent in calls::read(store, position).map_err(carried)? {
-                let time = words::time(sent.call.at, &zone, "%H:%M:%S");
-                writeln!(
-                    out,
-                    "{time}  connection {}  {:7}  {}",
-                    sent.call.connection,
-                    sent.evidence,
-                    Shown::line(&sent.outcome())
-                )?;
-                sent.sql().trim().lines().try_for_each(|line| writeln!(out, "    {}", Shown::block(line)))?;
-                for line in sent.particulars() {
-                    writeln!(out, "    {}", Shown::line(&line))?;
+        for sent in timeline {
+            match sent.map_err(carried)? {
+                Sent::Sql(sent) => {
+                    let (time, outcome) =
+                        (words::time(sent.call.at, &zone, "%H:%M:%S"), Shown::line(&sent.outcome()));
+                    writeln!(
+                        out,
+                        "{time}  connection {}  {:7}  {outcome}",
+                        sent.call.connection, sent.evidence
+                    )?;
+                    sent.sql()
+                        .trim()
+                        .lines()
+                        .try_for_each(|line| writeln!(out, "    {}", Shown::block(line)))?;
+                    for line in sent.particulars() {
+                        writeln!(out, "    {}", Shown::line(&line))?;
+                    }
+                }
+                Sent::Tool(call) => {
+                    let (record, gist) = (&call.record, Shown::line(&tools::gist(&call.record)));
+                    let time = words::time(record.at, &zone, "%H:%M:%S");
+                    writeln!(out, "{time}  tool call {}  {:7}  {gist}", record.id.short(), record.evidence)?;
+                    for line in call.particulars() {
+                        writeln!(out, "    {}", Shown::line(&line).fit(TOOL_COLUMNS))?;
+                    }
                 }
             }
         }
@@ -46,19 +62,27 @@ pub fn calls(context: &Context, store: &Store, session: SessionId) -> Result<(),
 /// Read as they are written, since a session may have too many to hold.
 struct Calls<'a> {
     store: &'a Store,
-    batches: Vec<u64>,
+    session: SessionId,
 }
 
 impl Serialize for Calls<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut list = serializer.serialize_seq(None)?;
-        for &position in &self.batches {
-            for sent in calls::read(self.store, position).map_err(S::Error::custom)? {
-                list.serialize_element(&CallReport::new(&sent))?;
-            }
+        for sent in calls::timeline(self.store, self.session).map_err(S::Error::custom)? {
+            list.serialize_element(&match &sent.map_err(S::Error::custom)? {
+                Sent::Sql(sent) => Report::Sql(CallReport::new(sent)),
+                Sent::Tool(call) => Report::Tool(call),
+            })?;
         }
         list.end()
     }
+}
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+enum Report<'a> {
+    Sql(CallReport<'a>),
+    Tool(&'a ToolUse),
 }
 
 #[derive(Serialize)]

@@ -10,12 +10,13 @@ use recant_shared::id::DecisionId;
 use recant_shared::problem::Problem;
 use recant_shared::session::{Action, AppliedUndo, TableName, Verdict, Writer};
 use recant_shared::text::{Shown, counted, grouped};
+use recant_shared::tool::ToolRecord;
 use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
 
 use super::carried;
 use crate::context::Context;
-use crate::sessions::{Detail, Statements, rulings, schema, words};
+use crate::sessions::{Detail, Statements, rulings, schema, tools, words};
 use crate::store::{self, Found, Objection, Review, Standing, Store, Summary};
 
 const STATEMENTS_LISTED: usize = 5;
@@ -53,6 +54,7 @@ pub fn show(context: &Context, store: &Store, detail: &Detail, all: bool) -> Res
         notes: detail.reviews.notes().map(|(note, text)| Note { by: &note.by, at: note.at, text }).collect(),
         decisions: detail.reviews.0.iter().map(|review| DecisionReport::new(review, detail)).collect(),
         undos: detail.undos.iter().map(|(undo, stands)| UndoRecord { undo, stands: *stands }).collect(),
+        tool_calls: detail.tool_calls.iter().map(|call| &call.record).collect(),
         transactions: Transactions { store, detail, statements: RefCell::new(Statements::new(store)) },
     })
 }
@@ -76,7 +78,7 @@ fn write_text(out: &mut dyn Write, store: &Store, detail: &Detail, all: bool) ->
     };
     line(format!("{verdict}: {}.", words::headline(summary)))?;
     words::notices(detail).into_iter().try_for_each(|notice| line(notice.text))?;
-    if detail.members.is_empty() {
+    if detail.members.is_empty() && detail.tool_calls.is_empty() {
         return Ok(());
     }
 
@@ -86,9 +88,17 @@ fn write_text(out: &mut dyn Write, store: &Store, detail: &Detail, all: bool) ->
     line(String::new())?;
     line(columns("undo", "id", "time", "writer", "told", "changed"))?;
     let mut statements = Statements::new(store);
+    let tool_line = |call: &ToolRecord| {
+        let time = words::time(call.at, &zone, "%H:%M:%S");
+        format!("{:6}{:12}{time:10}tool {}", "", call.id.short(), tools::gist(call))
+    };
+    let mut tool_calls = detail.tool_calls.iter().map(|call| &call.record).peekable();
     let runs = detail.runs(|_| true);
     for run in runs.iter().flat_map(|run| run.chunks(if all { 1 } else { usize::MAX })) {
         let (members, first) = (run.iter().map(|&index| &detail.members[index]), &detail.members[run[0]]);
+        while let Some(call) = tool_calls.next_if(|call| call.at <= first.committed_at) {
+            line(tool_line(call))?;
+        }
         let rows = members.clone().map(|member| member.rows).sum();
         let (covered, whole) = detail.share(run);
         let undo = words::checkbox(covered, whole);
@@ -120,6 +130,7 @@ fn write_text(out: &mut dyn Write, store: &Store, detail: &Detail, all: bool) ->
             line(format!("        {}: {}{exception}", table.name, table.in_words))?;
         }
     }
+    tool_calls.try_for_each(|call| line(tool_line(call)))?;
     line(String::new())?;
     let schema = if detail.covers_any_ddl() { " and the schema changes" } else { "" };
     line(format!("An undo covers {}{schema}.", counted(detail.covered_rows(), "row change")))
@@ -134,6 +145,7 @@ struct Report<'a> {
     notes: Vec<Note<'a>>,
     decisions: Vec<DecisionReport<'a>>,
     undos: Vec<UndoRecord<'a>>,
+    tool_calls: Vec<&'a ToolRecord>,
     transactions: Transactions<'a>,
 }
 

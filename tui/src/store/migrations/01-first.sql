@@ -241,3 +241,20 @@ CREATE INDEX expectations ON decisions (position) WHERE expects;
 
 -- Without their choices and skipped rows, which can be long and stay in the entry.
 CREATE TABLE undos (position INTEGER PRIMARY KEY, session BLOB NOT NULL, undo TEXT NOT NULL) STRICT;
+
+-- Each call as its latest record has it. `at` is in microseconds.
+CREATE TABLE tool_calls (
+    id      BLOB PRIMARY KEY,
+    session BLOB,
+    server  TEXT NOT NULL,
+    at      INTEGER NOT NULL,
+    record  TEXT NOT NULL,
+    chunk   BLOB NOT NULL,
+    place   INTEGER NOT NULL
+) STRICT;
+CREATE INDEX tool_calls_by_session ON tool_calls (session, at);
+CREATE INDEX tool_calls_by_time ON tool_calls (at);
+
+CREATE TABLE tool_chunks (session BLOB, chunk BLOB NOT NULL) STRICT;
+CREATE TABLE lost_tool_calls (position INTEGER PRIMARY KEY, at TEXT NOT NULL) STRICT;
+CREATE TABLE pin_changes (position INTEGER PRIMARY KEY) STRICT;

@@ -9,6 +9,7 @@ mod surroundings;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod wrapped;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,6 +23,7 @@ use secrets::Passwords;
 use surroundings::Source;
 pub use surroundings::Surroundings;
 use survey::{Sighting, Survey};
+pub use wrapped::redirect;
 
 pub type Variables = BTreeMap<String, String>;
 
@@ -43,6 +45,7 @@ enum Form {
 }
 
 /// Made before a session is opened, so that a refusal leaves nothing behind.
+#[derive(Default)]
 pub struct Plan {
     redirected: BTreeMap<String, Form>,
     /// URLs for other databases, with the password that they share with the watched one taken out.

@@ -59,6 +59,7 @@ impl Case {
         self.plan().unwrap().variables(&OpenedSession {
             session: SessionId([0; 8]),
             pass: PassId([0; 8]),
+            tool_key: String::new(),
             host: "127.0.0.1".into(),
             port: 7000,
             database: "shop".into(),

@@ -1,0 +1,146 @@
+//! Calls to tools, and reads of resources and prompts, on their way through the gate.
+
+use std::collections::HashSet;
+
+use recant_shared::gate::ToolCall;
+use recant_shared::id::Digest;
+use recant_shared::tool::{Fate, Fault, Side};
+
+use super::message::{Failure, INVALID_PARAMS, Rpc, folded, member};
+use super::open::Slot;
+use super::{Governor, Outlet, send};
+use crate::gate::lock;
+use crate::tools::json::Json;
+use crate::tools::{Answer, Request};
+
+const MAX_NAME_BYTES: usize = 256;
+const MOST_PAUSED: usize = 256;
+
+pub fn is_call(method: &str) -> bool {
+    matches!(method, "tools/call" | "resources/read" | "prompts/get")
+}
+
+impl Governor {
+    pub(super) async fn call(&self, slot: &Slot<'_>, rpc: &Rpc, out: &Outlet) -> Result<String, Failure> {
+        let params =
+            rpc.json.get("params").filter(|params| params.members().is_some()).ok_or_else(malformed)?;
+        let mut request = match rpc.method.as_str() {
+            "tools/call" => self.tool_request(params, out).await?,
+            read => self.request(read, false, Some(params)),
+        };
+        request.is_continuation = {
+            let mut paused = lock(&self.paused);
+            !paused.is_empty() && paused.remove(&pause_key(&request, params))
+        };
+        self.run(slot, rpc, &request, out).await
+    }
+
+    async fn tool_request(&self, params: &Json, out: &Outlet) -> Result<Request, Failure> {
+        let name = member(params, "name")?.and_then(Json::string);
+        let name = name.filter(|name| name.len() <= MAX_NAME_BYTES).ok_or_else(malformed)?;
+        let arguments = member(params, "arguments")?;
+        let keys = arguments.map(|arguments| arguments.members().ok_or_else(malformed)).transpose()?;
+        // The rules would judge `path`, and a lenient server read `Path`.
+        if keys
+            .is_some_and(|keys| keys.keys().map(|key| folded(key)).collect::<HashSet<_>>().len() < keys.len())
+        {
+            return Err(Fault::RepeatedKey.into());
+        }
+        let writes = self.writes(&name, params.get("_meta"), out).await?;
+        let request = self.request(&name, writes != Ok(false), arguments);
+        match writes {
+            Ok(_) => Ok(request),
+            Err(refusal) => Err(self.tools.refuse(&self.actor, &request, refusal).await.into()),
+        }
+    }
+
+    /// What is not a tool is known to the rules by its method, and its parameters are its arguments.
+    pub(super) fn request(&self, name: &str, writes: bool, arguments: Option<&Json>) -> Request {
+        let is_transport =
+            |key: &str| name.contains('/') && ["_meta", "requestState", "inputResponses"].contains(&key);
+        let members =
+            arguments.and_then(Json::members).into_iter().flatten().filter(|(key, _)| !is_transport(key));
+        let call = ToolCall {
+            server: self.terms.server.clone(),
+            name: name.to_owned(),
+            writes,
+            arguments: members.map(|(key, value)| (key.clone(), value.value())).collect(),
+            ..ToolCall::default()
+        };
+        match arguments {
+            Some(exact) if exact.members().is_some_and(|members| members.len() == call.arguments.len()) => {
+                Request { call, arguments: exact.text().to_owned(), is_continuation: false }
+            }
+            _ => call.into(),
+        }
+    }
+
+    /// Forwards the request if the gate lets it, and gives its reply unless that is withheld.
+    pub(super) async fn run(
+        &self,
+        slot: &Slot<'_>,
+        rpc: &Rpc,
+        request: &Request,
+        out: &Outlet,
+    ) -> Result<String, Failure> {
+        let exchange = async {
+            let reply = match slot.forward(rpc.json.text(), out).await {
+                Ok(reply) => reply,
+                Err(failure) => {
+                    return (Err(failure.clone()), Answer::claimed(Fate::Interrupted, failure.text()));
+                }
+            };
+            let vetted = if slot.from == Side::Client { self.vet(request, &reply).await } else { Ok(()) };
+            let said = reply.get("error").or(reply.get("result")).map_or("null", Json::text);
+            let answer = Answer::claimed(if vetted.is_ok() { fate_of(&reply) } else { Fate::Withheld }, said);
+            (vetted.map(|()| reply.text().to_owned()), answer)
+        };
+        let ran = self.tools.call(&self.actor, request, exchange).await;
+        if ran.is_err() && slot.is_unanswered() {
+            let params = format!(r#"{{"requestId":{},"reason":"Stopped by Recant"}}"#, rpc.id);
+            let cancel =
+                format!(r#"{{"jsonrpc":"2.0","method":"notifications/cancelled","params":{params}}}"#);
+            send(out, Side::other(slot.from), &cancel).await;
+        }
+        ran?
+    }
+
+    /// Whether the agent may be given this reply of the server's.
+    pub(super) async fn vet(&self, request: &Request, reply: &Json) -> Result<(), Failure> {
+        self.vet_input_requests(reply).await?;
+        for said in [reply.get("result"), reply.get("error")] {
+            let Some(said) = said else { continue };
+            self.tools.screen(&self.actor, &request.call, &said.value(), said.text().len()).await?;
+        }
+        let mut paused = lock(&self.paused);
+        if fate_of(reply) == Fate::Paused && paused.len() < MOST_PAUSED {
+            paused.extend(reply.get("result").map(|result| pause_key(request, result)));
+        }
+        Ok(())
+    }
+}
+
+fn fate_of(reply: &Json) -> Fate {
+    if reply.get("error").is_some() || reply.at(&["result", "isError"]).is_some_and(Json::is_true) {
+        Fate::Failed
+    } else if reply.at(&["result", "resultType"]).and_then(Json::string).as_deref() == Some("input_required")
+    {
+        Fate::Paused
+    } else {
+        Fate::Succeeded
+    }
+}
+
+/// The retry of a paused call has the same arguments, and hands back the state that the server gave.
+fn pause_key(request: &Request, holder: &Json) -> Digest {
+    let arguments = Json::parse(request.arguments.as_bytes()).map(|arguments| arguments.canonical());
+    let state = holder.get("requestState").map(Json::canonical);
+    Digest::of(format!("{:?}", (&request.call.name, arguments, state)).as_bytes())
+}
+
+fn malformed() -> Failure {
+    let message = format!(
+        "A call's params are an object, with a name of at most {MAX_NAME_BYTES} bytes and an object of arguments."
+    );
+    Failure::Broken(INVALID_PARAMS, message)
+}
