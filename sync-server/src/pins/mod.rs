@@ -81,7 +81,7 @@ impl Pins {
         let mut log = self.ledger.begin(&mut client, org).await?;
         let mut reviewed = BTreeMap::new();
         for &PinReview { pin: id, definition, review } in reviews {
-            let missing = || Error::new(Code::NotFound, format!("There is no pin {id}."));
+            let missing = || Error::new(Code::NotFound, "There is no such pin.");
             let mut pin = Arc::unwrap_or_clone(board.remove(&id).ok_or_else(missing)?);
             pin.review(definition, review, by)?;
             if review == Review::Forget {
