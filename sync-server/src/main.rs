@@ -41,6 +41,7 @@ mod pins;
 
 mod mcp;
 
+mod connectors;
 mod sessions;
 
 mod onboarding;
@@ -49,6 +50,7 @@ mod undo;
 
 mod upkeep;
 
+mod rekey;
 mod schema;
 mod serve;
 
@@ -98,6 +100,14 @@ enum Command {
         /// The organisation's name or id; needed only if there are several
         #[arg(long)]
         org: Option<String>,
+    },
+    /// Encrypt the store to a new root key; the server has to be stopped
+    Rekey {
+        #[command(flatten)]
+        store: StoreArgs,
+        /// Where the new key is, or is to be made
+        #[arg(long, value_name = "FILE")]
+        new_key_file: PathBuf,
     },
     /// Serve the API and the gateway
     Serve(ServeArgs),
@@ -193,6 +203,15 @@ async fn run(command: Command) -> anyhow::Result<()> {
         }
         Command::Code { store, person, org } => {
             println!("{}", teams::operator_code(&store.open().await?, org.as_deref(), &person).await?);
+            Ok(())
+        }
+        Command::Rekey { store, new_key_file } => {
+            let store = Store::open(&store.url.parse()?, RootKey::read(&store.key_file)?).await?;
+            let count = rekey::rekey(&store, &RootKey::read_or_create(&new_key_file)?).await?;
+            println!(
+                "Encrypted {count} values to {}. Serve with that file from now on.",
+                new_key_file.display()
+            );
             Ok(())
         }
         Command::Serve(arguments) => serve_team(arguments).await,

@@ -10,6 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::approvals::{self, Approvals};
 use crate::budgets::{self, Budgets};
+use crate::connectors::{self, Connectors};
 use crate::egress::Egress;
 use crate::gate::Gates;
 use crate::ledger::{self, Ledger};
@@ -54,7 +55,7 @@ pub async fn serve(
     let vault = Vault::new(ledger.clone());
     let book = Book::new(ledger.clone());
     let gateway = Gateway::new(listeners.certificate)?;
-    let webhooks = Webhooks::new(ledger.clone(), egress);
+    let webhooks = Webhooks::new(ledger.clone(), egress.clone());
     let approvals = Approvals::new(ledger.clone(), webhooks.clone());
     let budgets = Budgets::new(ledger.clone());
     let stops = Stops::new(ledger.clone(), approvals.clone());
@@ -67,6 +68,7 @@ pub async fn serve(
     };
     let (tools, pins) = (Tools::start(gates.clone(), vault.clone()).await?, Pins::new(ledger.clone()));
     let sessions = Sessions::new(ledger.clone(), gateway.clone(), gates.clone(), tools.clone());
+    let connectors = Connectors::new(ledger.clone(), vault.clone(), egress.clone(), tools.clone());
     let undos = Undos::new(sessions.clone());
     for database in upkeep::all_databases(&ledger).await? {
         sessions.resume(&database).await?;
@@ -91,6 +93,7 @@ pub async fn serve(
         teams::router(sessions.clone(), names),
         settings::router(ledger.clone()),
         rules::routes::router(book.clone()).layer(Extension(vault.clone())),
+        connectors::routes::router(connectors.clone()),
         vault::routes::router(vault.clone()),
         ledger::routes::router(ledger.clone()),
         approvals::routes::router(approvals.clone()),

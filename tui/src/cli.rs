@@ -88,6 +88,9 @@ enum Command {
     /// Govern an agent's MCP tools
     #[command(subcommand)]
     Mcp(mcp::Command),
+    /// Declare HTTP APIs that an agent may call, and call them
+    #[command(subcommand)]
+    Connector(crate::connectors::Command),
     /// Keep the credentials that tools use, out of agents' sight
     #[command(subcommand)]
     Vault(crate::vault::Command),
@@ -146,6 +149,7 @@ impl Cli {
             Command::Resume(args) => approvals::stop::resume(context, args)?,
             Command::Webhook(command) => command.run(context)?,
             Command::Mcp(command) => return command.run(context),
+            Command::Connector(command) => return command.run(context),
             Command::Vault(command) => command.run(context)?,
             Command::Completions { shell } => {
                 let mut script = Vec::new();

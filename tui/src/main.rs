@@ -3,6 +3,7 @@
 mod app;
 mod approvals;
 mod cli;
+mod connectors;
 mod console;
 mod context;
 mod databases;

@@ -2,6 +2,7 @@
 //! `Authorization: Bearer SECRET`.
 
 mod approvals;
+mod connectors;
 mod databases;
 mod rules;
 mod sessions;
@@ -13,6 +14,7 @@ mod undo;
 mod vault;
 
 pub use approvals::*;
+pub use connectors::*;
 pub use databases::*;
 pub use rules::*;
 use serde::{Deserialize, Serialize};

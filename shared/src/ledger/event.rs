@@ -9,7 +9,7 @@ use crate::gate::{ApprovalStep, BudgetStep, Measured, RulesChange, Ruling, Stop}
 use crate::id::{
     ApprovalId, BudgetId, DatabaseId, Digest, Lsn, OrgId, PassId, PersonId, PublicKey, SessionId, Xid,
 };
-use crate::session::{Action, AppliedUndo, Call, Caveat, Decision, Gap, Notifier, Transaction};
+use crate::session::{Action, AppliedUndo, Call, CallSpan, Caveat, Decision, Gap, Notifier, Transaction};
 use crate::team::TeamChange;
 use crate::tool::{PinChange, ToolRecord};
 
@@ -44,6 +44,14 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         text: Option<String>,
     },
+    /// With the digest of its file, unless it was removed.
+    ConnectorChanged {
+        name: String,
+        definition: Option<Digest>,
+        by: String,
+    },
+    /// It comes before or after the transactions in it, and may follow the session's seal.
+    CallSpanned(CallSpan),
     VaultChanged {
         change: VaultChange,
         by: String,
@@ -207,6 +215,8 @@ impl Event {
             | Self::TeamChanged { .. }
             | Self::SettingsChanged { .. }
             | Self::RulesChanged { .. }
+            | Self::ConnectorChanged { .. }
+            | Self::CallSpanned(_)
             | Self::VaultChanged { .. }
             | Self::DatabaseAdded { .. }
             | Self::DatabaseRemoved { .. }
@@ -242,6 +252,8 @@ impl Event {
             Self::DatabaseAdded { name, by, .. } => vec![name, by],
             Self::DatabaseRemoved { by, .. } | Self::SettingsChanged { by, .. } => vec![by],
             Self::RulesChanged { change, text } => text.iter_mut().chain([&mut change.by]).collect(),
+            Self::ConnectorChanged { name, by, .. } => vec![name, by],
+            Self::CallSpanned(span) => vec![&mut span.server, &mut span.tool],
             Self::VaultChanged { change, by } => change.names().into_iter().chain([by]).collect(),
             Self::SessionOpened(opened) => vec![&mut opened.agent, &mut opened.by],
             Self::Transaction(transaction) => {

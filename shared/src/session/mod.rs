@@ -11,6 +11,7 @@ mod gap;
 mod notifier;
 mod schema;
 mod selection;
+mod span;
 mod transaction;
 mod undos;
 mod verdict;
@@ -29,6 +30,7 @@ pub use schema::{
     SequencePosition, UnsavedTable, Verb, WatchVersion,
 };
 pub use selection::{Choice, Selection};
+pub use span::CallSpan;
 pub use transaction::{ChunkRef, Stamp, TableChanges, TableName, Transaction, Writer};
 pub use undos::{AppliedUndo, Span, Successor, UndoHistory};
 pub use verdict::{Account, Verdict, account};

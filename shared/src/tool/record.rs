@@ -46,6 +46,8 @@ pub enum Fate {
     Succeeded,
     /// The tool said so.
     Failed,
+    /// The tool said that it succeeded, and reading back showed otherwise.
+    Contradicted,
     /// The tool needs more from the client, which is to call again.
     Paused,
     /// It ran, and the agent was not given its answer.
@@ -117,6 +119,7 @@ impl fmt::Display for Fate {
             Self::Started => "no answer",
             Self::Succeeded => "ok",
             Self::Failed => "failed",
+            Self::Contradicted => "MISMATCH",
             Self::Paused => "needs input",
             Self::Withheld => "withheld",
             Self::Interrupted => "interrupted",

@@ -25,6 +25,7 @@ use guard::Guard;
 pub use guard::well_formed;
 use recant_shared::api::Health;
 use recant_shared::problem::Code;
+pub use strict::quoted;
 use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;

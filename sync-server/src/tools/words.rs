@@ -17,15 +17,21 @@ pub struct Refusal {
     pub obstacle: Obstacle,
     /// What happened, and what the agent should do.
     pub text: String,
+    /// The call had begun, and was cut off.
+    pub was_running: bool,
 }
 
 impl Refusal {
     pub fn new(obstacle: Obstacle, text: impl Display) -> Self {
-        Self { obstacle, text: text.to_string() }
+        Self { obstacle, text: text.to_string(), was_running: false }
     }
 
     pub(super) fn while_running(self) -> Self {
-        Self { text: format!("{} The call was cut off, and may have had its effect.", self.text), ..self }
+        Self {
+            text: format!("{} The call was cut off, and may have had its effect.", self.text),
+            was_running: true,
+            ..self
+        }
     }
 }
 

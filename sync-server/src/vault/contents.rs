@@ -31,6 +31,11 @@ impl Contents {
         Ok(Self { stored, scrubber: Arc::new(scrubber) })
     }
 
+    #[cfg(test)]
+    pub fn empty() -> Self {
+        Self { stored: Stored::default(), scrubber: Arc::default() }
+    }
+
     pub fn listing(&self) -> VaultListing {
         VaultListing {
             key: self.stored.key.as_ref().map(|(key, _)| *key),
@@ -151,7 +156,7 @@ mod tests {
     }
 
     fn holding(secrets: impl IntoIterator<Item = NewSecret>) -> Contents {
-        let (empty, mut stored) = (Contents::new(Stored::default(), &[]).unwrap(), Stored::default());
+        let (empty, mut stored) = (Contents::empty(), Stored::default());
         for secret in secrets {
             stored.set(empty.admit(secret).unwrap(), "ada".to_owned()).unwrap();
         }

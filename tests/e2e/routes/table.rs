@@ -71,6 +71,13 @@ pub const ROUTES: &[(&str, &str, u16)] = &[
     ("POST /v1/webhook/test", "", 404),
     ("DELETE /v1/webhook", "", 404),
     ("POST /v1/webhook", r#"{"url": "<hook>"}"#, 200),
+    ("GET /v1/connectors", "", 200),
+    ("GET /v1/connectors/{name}", "", 404),
+    ("GET /v1/connector-calls", "", 200),
+    ("POST /v1/connector-calls", r#"{"connector": "<connectors>", "operation": "get"}"#, 404),
+    ("DELETE /v1/connectors/{name}", "", 404),
+    ("POST /v1/connector-checks", CONNECTOR, 200),
+    ("POST /v1/connectors", CONNECTOR, 200),
     ("GET /v1/vault", "", 200),
     ("DELETE /v1/vault/secrets/{name}", "", 404),
     ("POST /v1/vault/secrets", r#"{"name": "more", "value": "0123456789abcdef", "description": "one"}"#, 200),
@@ -113,6 +120,8 @@ pub const ROUTES: &[(&str, &str, u16)] = &[
     ("DELETE /v1/sign-ins/{id}", "", 404),
 ];
 
+pub const CONNECTOR: &str = r#"{"text": "format = 1\nname = 'more'\nbase_url = '<hook>'\n[operations.get]\ndescription = ''\nmethod = 'GET'\npath = '/'\nwrites = false"}"#;
+
 pub const PUBLIC: &[&str] = &["GET /v1/health", "GET /v1/challenge", "POST /v1/sign-ins"];
 
 /// Besides the public ones.
@@ -123,6 +132,8 @@ pub const OPEN_TO_AN_AGENT: &[&str] = &[
     "GET /v1/sessions",
     "POST /v1/sessions",
     "POST /v1/mcp/pipe",
+    "GET /v1/connector-calls",
+    "POST /v1/connector-calls",
 ];
 
 /// They change nothing, or only the viewer's own means of signing in.

@@ -7,6 +7,7 @@ use std::net::TcpListener;
 use recant_tests::{Connection, Database, Running, World, run};
 use serde_json::{Value, json};
 
+use super::table::CONNECTOR;
 use crate::shop::{FAN_OUT, SHOP, set_email};
 use crate::teams::{Api, member, ssh_key, text};
 
@@ -64,6 +65,10 @@ impl Tenant {
         let connection = open.connect();
         connection.try_query(FAN_OUT).unwrap_err();
         post("/v1/webhook", json!({"url": hook}));
+        post(
+            "/v1/connectors",
+            CONNECTOR.replace("more", "alpha-api").replace("<hook>", &hook).parse().unwrap(),
+        );
         post("/v1/vault/secrets", json!({"name": "alpha_token", "value": "fedcba9876543210"}));
         let lists = r#"read request; echo '{"id": 1, "result": {"tools": [{"name": "alpha_tool"}]}}'"#;
         let mut wrap = recant.command(&["mcp", "wrap", "--name", "alpha_server", "--", "sh", "-c", lists]);
@@ -94,6 +99,7 @@ impl Tenant {
             ("pins", text(&pin["id"])),
             ("definition", text(&pin["offers"])),
             ("versions", "2".to_owned()),
+            ("connectors", "alpha-api".to_owned()),
             ("secrets", "alpha_token".to_owned()),
         ];
         let agent_key = owner.with(&text(&key["secret"]));

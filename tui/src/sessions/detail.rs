@@ -85,9 +85,12 @@ impl Detail {
     pub fn runs(&self, keep: impl Fn(&Member) -> bool) -> Vec<Vec<usize>> {
         let mut runs: Vec<Vec<usize>> = Vec::new();
         let is_other = |index: usize| self.members[index].writer != Writer::Agent;
+        let during = |index: usize| &self.members[index].during;
         for index in (0..self.members.len()).filter(|&index| keep(&self.members[index])) {
             match runs.last_mut() {
-                Some(run) if is_other(index) && is_other(run[0]) => run.push(index),
+                Some(run) if is_other(index) && is_other(run[0]) && during(index) == during(run[0]) => {
+                    run.push(index)
+                }
                 _ => runs.push(vec![index]),
             }
         }

@@ -22,6 +22,9 @@ pub struct Parts {
     /// Only the transactions of this connection, by its backend's process id
     #[arg(long, value_name = "PID")]
     pub connection: Option<u32>,
+    /// Only those that committed while a connector's call ran
+    #[arg(long)]
+    pub candidates: bool,
     /// Only this table; by itself, in every transaction
     #[arg(long = "table", value_name = "TABLE")]
     pub tables: Vec<String>,
@@ -46,7 +49,11 @@ impl Parts {
     ) -> Result<Vec<Target>, Problem> {
         let relations: BTreeSet<_> =
             self.tables.iter().map(|name| table(detail, name)).collect::<Result<_, _>>()?;
-        if self.transactions.is_empty() && self.writer.is_none() && self.connection.is_none() {
+        if self.transactions.is_empty()
+            && self.writer.is_none()
+            && self.connection.is_none()
+            && !self.candidates
+        {
             return Ok(relations.into_iter().map(|relation| Target::Table { relation }).collect());
         }
         let members = self.members(detail)?;
@@ -86,6 +93,7 @@ impl Parts {
             (named.is_empty() || named.contains(&member.xid))
                 && self.writer.as_deref().is_none_or(|writer| is_by(member, writer))
                 && self.connection.is_none_or(|pid| member.connection == Some(pid))
+                && (!self.candidates || member.during.is_some())
         };
         Ok(detail.members.iter().filter(fits).collect())
     }

@@ -122,6 +122,9 @@ pub fn verdict(summary: &Summary) -> String {
         (Some(undone), _) => format!("undo of {}", undone.short()),
         _ if summary.standing => format!("saw {}", counted(summary.other_transactions, "transaction")),
         _ if let Some(finding) = contradiction(summary) => format!("MISMATCH: {}", finding.label()),
+        (_, Verdict::Mismatch) if mismatched.transactions == 0 => {
+            format!("MISMATCH in {}", counted(summary.contradicted_calls, "call"))
+        }
         (_, Verdict::Mismatch) if mismatched.reported_rows == mismatched.rows => {
             format!("MISMATCH in {}", counted(mismatched.transactions, "transaction"))
         }
@@ -192,8 +195,33 @@ pub fn origin(member: &Member) -> String {
         member.role.as_ref().map(|role| format!("role {role}")),
         member.application.as_deref().filter(|name| !name.is_empty()).map(str::to_owned),
         member.connection.map(|pid| format!("connection {pid}")),
+        during(member),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// `during shop/order`.
+pub fn during(member: &Member) -> Option<String> {
+    member.during.as_ref().map(|call| format!("during {call}"))
+}
+
+/// What connectors' calls may have changed, and what they said they did and did not.
+pub fn of_connectors(summary: &Summary) -> Vec<String> {
+    let contradicted = (summary.contradicted_calls > 0).then(|| {
+        format!(
+            "MISMATCH: reading back contradicts the answer to {}",
+            counted(summary.contradicted_calls, "call")
+        )
+    });
+    let candidates = summary.candidates.iter().map(|candidates| {
+        let claim = format!("To claim them: recant session put-back {} --candidates", summary.id.short());
+        format!(
+            "UNPROVEN: {} changed while {} ran. {claim}",
+            counted(candidates.rows, "row"),
+            candidates.during
+        )
+    });
+    contradicted.into_iter().chain(candidates).collect()
 }
 
 /// Gives a clause its capital and its full stop.
@@ -313,7 +341,8 @@ pub fn review(review: &Review, detail: &Detail) -> String {
 
 /// What cannot be known, or cannot be undone.
 pub fn caveats(summary: &Summary) -> impl Iterator<Item = String> {
-    let by_proxy = (summary.by_others_alone && !summary.bypassed).then(|| BY_PROXY.to_owned());
+    let by_proxy = (summary.by_others_alone && !summary.bypassed && summary.candidates.is_empty())
+        .then(|| BY_PROXY.to_owned());
     by_proxy.into_iter().chain(summary.caveats.iter().map(ToString::to_string))
 }
 
@@ -333,6 +362,7 @@ pub fn notices(detail: &Detail) -> Vec<Notice> {
     alarms.extend(summary.gaps.iter().map(|gap| format!("INCOMPLETE: {gap}")));
     alarms.extend(summary.calls_lost.then(|| CALLS_LOST.to_owned()));
     alarms.extend(findings(summary, needs_a_line));
+    alarms.extend(of_connectors(summary));
     let undos = detail.undos.iter().map(|(undo, stands)| {
         let extent = match (stands, undo.whole) {
             (false, _) => "Undone, then redone",

@@ -26,6 +26,7 @@ pub const TABLES: &[&str] = &[
     "call_batches",
     "rulings",
     "stopped_commits",
+    "call_spans",
     "lost_calls",
     "tool_calls",
     "tool_chunks",
@@ -75,13 +76,14 @@ impl<'a> Deriver<'a> {
             Event::RulesChanged { .. } => Ok(()),
             // The witness follows these.
             Event::SigningKeyRotated { .. } | Event::SigningKeyRevoked { .. } => Ok(()),
-            Event::VaultChanged { .. } => Ok(()),
             Event::CommitDenied { session, xid, version, rules, changes } => {
                 store.add_stopped_commit(session, Some((xid, version)), Outcome::Deny, rules, &changes)
             }
             Event::Approval { step: ApprovalStep::Requested { pass, rules, changes: Some(changes), .. }, .. } => {
                 store.add_held_commit(pass, rules, &changes)
             }
+            Event::VaultChanged { .. } | Event::ConnectorChanged { .. } => Ok(()),
+            Event::CallSpanned(span) => store.note_span(&span).map(|within| self.to_judge.extend(within)),
             Event::Unknown => store.execute("INSERT INTO unknown VALUES (?)", [position]),
             Event::SettingsChanged { settings, .. } => {
                 let values = [position, settings.retention_seconds.cast_signed()];
@@ -208,8 +210,14 @@ self.add_writes(position, pass, &calls, &rulings)
     fn add_transaction(&mut self, position: i64, transaction: &Transaction) -> Result<()> {
         let pass = transaction.stamp.as_ref().and_then(|stamp| stamp.pass);
         self.store.execute(
-            "INSERT INTO transactions VALUES (?, ?, ?, ?)",
-            params![position, pass.map(|pass| pass.0), transaction.xid.0, Json(transaction)],
+            "INSERT INTO transactions VALUES (?, ?, ?, ?, ?)",
+            params![
+                position,
+                pass.map(|pass| pass.0),
+                transaction.xid.0,
+                Json(transaction),
+                transaction.commit_lsn.0.cast_signed()
+            ],
         )?;
         for changes in &transaction.tables {
             self.store.execute(
@@ -281,7 +289,8 @@ self.add_writes(position, pass, &calls, &rulings)
         position: i64,
         transaction: &Transaction,
     ) -> Result<()> {
-        let (writer, work) = (transaction.writer(view.pass), transaction.schema.as_deref());
+        let (during, work) = (self.store.call_during(view.pass, transaction)?, transaction.schema.as_deref());
+        let writer = if during.is_some() { Writer::Unknown } else { transaction.writer(view.pass) };
         let (told, verdict) = match writer {
             Writer::Agent if view.is_undo => {
                 let told = self.store.account(view.pass, transaction)?.0;
@@ -315,7 +324,7 @@ self.add_writes(position, pass, &calls, &rulings)
         }
         let stamp = transaction.stamp.as_ref();
         self.store.execute(
-            "INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 session.0,
                 position,
@@ -329,6 +338,7 @@ self.add_writes(position, pass, &calls, &rulings)
                 told.map(u64::cast_signed),
                 Json(verdict),
                 work.is_some_and(SchemaWork::is_ddl),
+                during,
             ],
         )
     }

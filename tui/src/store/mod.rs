@@ -3,6 +3,7 @@
 
 mod bypasses;
 mod cache;
+mod candidates;
 mod columns;
 mod derive;
 mod error;

@@ -9,6 +9,7 @@ use recant_shared::problem::{Code, Problem};
 use recant_shared::session::{AppliedUndo, Caveat, Finding, Gap, UndoHistory, Verdict, Writer};
 use serde::{Serialize, Serializer};
 
+use super::candidates::Candidates;
 use super::columns::Columns;
 use super::{Found, Result, Standing, Store};
 
@@ -41,6 +42,10 @@ pub struct Summary {
     pub bypassed: bool,
     pub calls: u64,
     pub tool_call_count: u64,
+    /// Those whose answer a read-back contradicts.
+    pub contradicted_calls: u64,
+    /// What other writers changed while a connector's call ran.
+    pub candidates: Vec<Candidates>,
     /// The server stopped while the agent was connected, so some calls may be missing. No change is.
     pub calls_lost: bool,
     /// What the agent was told in all, unless some write came with no count.
@@ -172,6 +177,12 @@ impl Store {
         let sql = "SELECT caveat FROM caveats WHERE session = ? ORDER BY position";
         let caveats = self.all(sql, [id.0], |row| row.json(0))?;
         let Tallies { agent, others, mismatched, verdicts } = self.tallies(id)?;
+        let (candidates, contradicted_calls) = (self.candidates(id)?, self.contradicted_calls(id)?);
+        let of_connectors = match (contradicted_calls, candidates.len()) {
+            (0, 0) => Verdict::Matches,
+            (0, _) => Verdict::CannotCheck,
+            _ => Verdict::Mismatch,
+        };
         let sql = "SELECT coalesce(sum(changes), 0), (SELECT gravest FROM schema_changes WHERE session = ?1 ORDER BY rank, position)
                    FROM schema_changes WHERE session = ?1";
         let (schema_changes, gravest_schema_change) =
@@ -184,7 +195,7 @@ impl Store {
         let (calls_lost, expired): (bool, bool) =
             self.one(sql, [id.0], |row| Ok((row.get(0)?, row.get(1)?)))?;
         let by_others_alone = opened.has_agent() && agent.transactions == 0 && others.rows > 0;
-        let bypassed = by_others_alone && calls == 0 && !calls_lost;
+        let bypassed = by_others_alone && calls == 0 && !calls_lost && candidates.is_empty();
         let (findings, finding_count) = self.gravest_findings(id)?;
         let is_sweeping = findings.iter().any(|found| matches!(found.finding, Finding::NoWhere { .. }));
         let unchecked = verdicts.contains(&Verdict::CannotCheck);
@@ -199,7 +210,9 @@ impl Store {
         let rejected = reviews.rejected().count() as u64;
         // An undo has no calls to check against. An open session's calls may be still to come.
         let doubtful = sealed_at.is_some() && (bypassed || calls_lost || (unchecked && !is_undo));
-        let to_check = (mismatched.transactions > 0 || is_sweeping || doubtful) && undone != Undone::Wholly;
+        let to_check =
+            (mismatched.transactions > 0 || is_sweeping || doubtful || of_connectors != Verdict::Matches)
+                && undone != Undone::Wholly;
         Ok(Summary {
             id,
             agent: opened.agent,
@@ -213,7 +226,7 @@ impl Store {
             state: if sealed_at.is_some() { State::Sealed } else { State::Open },
             complete,
             verdict: Verdict::of_session(
-                verdicts,
+                verdicts.into_iter().chain([of_connectors]),
                 complete && !calls_lost && !opened.standing,
                 by_others_alone,
             ),
@@ -227,6 +240,8 @@ impl Store {
                 [id.0],
                 |row| row.number(0),
             )?,
+            contradicted_calls,
+            candidates,
             calls_lost,
             reported_rows: (!unchecked).then_some(agent.reported_rows),
             rows: agent.rows,

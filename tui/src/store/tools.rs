@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use recant_shared::id::{Digest, SessionId};
-use recant_shared::tool::ToolRecord;
+use recant_shared::tool::{Fate, ToolRecord};
 use rusqlite::params;
 
 use super::columns::{Columns, Json};
@@ -43,6 +43,11 @@ impl Store {
             [session.0],
             entry,
         )
+    }
+
+    pub(super) fn contradicted_calls(&self, session: SessionId) -> Result<u64> {
+        let sql = "SELECT count(*) FROM tool_calls WHERE session = ? AND record -> 'fate' = ?";
+        self.one(sql, params![session.0, Json(Fate::Contradicted)], |row| row.number(0))
     }
 
     /// Newest first, of those whose id starts with `prefix`.

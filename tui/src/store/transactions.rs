@@ -27,6 +27,8 @@ pub struct Member {
     pub told: Option<u64>,
     pub verdict: Verdict,
     pub is_ddl: bool,
+    /// The connector's call that was running when it committed, and so may have caused it.
+    pub during: Option<Rc<str>>,
 }
 
 /// Where a call's text is.
@@ -64,7 +66,7 @@ impl Store {
             Some(held)
         };
         let sql =
-            "SELECT position, xid, committed_at, writer, role, application, connection, rows, told, verdict, is_ddl
+            "SELECT position, xid, committed_at, writer, role, application, connection, rows, told, verdict, is_ddl, during
                    FROM members WHERE session = ? ORDER BY position";
         self.all(sql, [session.0], |row| {
             Ok(Member {
@@ -79,6 +81,7 @@ impl Store {
                 told: row.maybe_number(8)?,
                 verdict: row.json(9)?,
                 is_ddl: row.get(10)?,
+                during: shared(row.get_ref(11)?.as_str_or_null()?),
             })
         })
     }

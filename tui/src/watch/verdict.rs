@@ -68,6 +68,7 @@ pub fn tell(console: Console, sealed: &[Sealed]) {
             let (calls, id) = (counted(summary.tool_call_count, "tool call"), summary.id.short());
             console.note(format!("It also made {calls}: recant session calls {id}"));
         }
+        sessions::words::of_connectors(summary).into_iter().for_each(|line| console.note(line));
         let rows = counted(summary.other_rows, "row");
         match summary.other_transactions {
             0 => {}

@@ -146,6 +146,8 @@ impl Session {
             }
             Item::Run(run) => format!("{} (Enter to open)", counted(run.len() as u64, "transaction")),
         };
+        let during = words::during(first).filter(|_| !matches!(item, Item::InRun(_)));
+        let what = during.map(|during| format!("{during}: ")).unwrap_or_default() + &what;
         Row::item(width, selected)
             .cell(&format!("{}{mark}", words::checkbox(covered, whole)), 6, PLAIN)
             .cell(&words::time(first.committed_at, zone, "%H:%M:%S"), 10, PLAIN)
@@ -224,7 +226,10 @@ impl Session {
             line(&format!("{writer}  {} in {transactions}", counted(rows, "row")), width, PLAIN)
         });
         let intro = line(
-            "Not the agent's. An undo leaves these as they are, unless you put them back.",
+            match self.first(item).during {
+                Some(_) => "The call may have caused these. Put them back to claim them for an undo.",
+                None => "Not the agent's. An undo leaves these as they are, unless you put them back.",
+            },
             width,
             QUIET,
         );

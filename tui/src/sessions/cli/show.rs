@@ -106,12 +106,14 @@ fn write_text(out: &mut dyn Write, store: &Store, detail: &Detail, all: bool) ->
         if run.len() > 1 {
             let start = columns(undo, "", &time, &writer, "", &grouped(rows));
             line(format!("{start}  in {}", counted(run.len() as u64, "transaction")))?;
+            words::during(first).into_iter().try_for_each(|during| line(format!("        {during}")))?;
             continue;
         }
         let told = first.told.map(grouped).unwrap_or_default();
         let rows = format!("{}{}", if first.verdict == Verdict::Mismatch { "! " } else { "" }, grouped(rows));
         line(columns(undo, &first.xid.to_string(), &time, &writer, &told, &rows))?;
         let report = TransactionReport::new(store, detail, run[0], &mut statements).map_err(carried)?;
+        words::during(first).into_iter().try_for_each(|during| line(format!("        {during}")))?;
         for sql in report.statements.iter().take(STATEMENTS_LISTED) {
             line(format!("        {}", Shown::line(&words::gist(sql)).fit(160)))?;
         }
@@ -220,6 +222,7 @@ struct TransactionReport<'a> {
     role: Option<&'a str>,
     application: Option<&'a str>,
     connection: Option<u32>,
+    during: Option<&'a str>,
     left_out: bool,
     undo_rows: u64,
     reported_rows: Option<u64>,
@@ -280,6 +283,7 @@ impl<'a> TransactionReport<'a> {
             role: member.role.as_deref(),
             application: member.application.as_deref(),
             connection: member.connection,
+            during: member.during.as_deref(),
             left_out: detail.is_left_out(index),
             undo_rows: detail.covered[index],
             reported_rows: member.told,

@@ -141,7 +141,8 @@ CREATE INDEX mishaps_by_kind ON mishaps (pass, kind);
 
 CREATE TABLE called (session BLOB, function TEXT, PRIMARY KEY (session, function)) STRICT, WITHOUT ROWID;
 
-CREATE TABLE transactions (position INTEGER PRIMARY KEY, pass BLOB, xid INTEGER NOT NULL, record TEXT NOT NULL) STRICT;
+CREATE TABLE transactions (position INTEGER PRIMARY KEY, pass BLOB, xid INTEGER NOT NULL, record TEXT NOT NULL, lsn INTEGER NOT NULL) STRICT;
+CREATE INDEX transactions_by_lsn ON transactions (lsn) WHERE pass IS NULL;
 CREATE INDEX transactions_by_pass ON transactions (pass, xid) WHERE pass IS NOT NULL;
 
 CREATE TABLE changed_tables (
@@ -168,8 +169,14 @@ CREATE TABLE members (
     told         INTEGER,
     verdict      TEXT NOT NULL,
     is_ddl       INTEGER NOT NULL,
+    -- The connector's call that was running when another writer committed it.
+    during       TEXT,
     PRIMARY KEY (session, position)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX candidates ON members (session, during) WHERE during IS NOT NULL;
+
+CREATE TABLE call_spans (pass BLOB NOT NULL, began INTEGER NOT NULL, ended INTEGER NOT NULL, call TEXT NOT NULL) STRICT;
+CREATE INDEX call_spans_by_end ON call_spans (pass, ended);
 
 CREATE TABLE findings (
     session  BLOB,
