@@ -35,7 +35,7 @@ faults:
 	RECANT_KILLS=$(KILLS) RECANT_FAULT_SEED=$(SEED) cargo test $(CARGO_FLAGS) --test e2e kills_at_random_points -- --nocapture
 
 check:
-	@bash .ci/install rust cc clang python
+	@bash .ci/install rust cc clang python node
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	bash .ci/lint-scripts

@@ -20,3 +20,12 @@ CREATE TABLE connector (
     definition text NOT NULL,
     PRIMARY KEY (org, name)
 );
+
+CREATE TABLE remote_server (
+    org        text NOT NULL REFERENCES org,
+    name       text NOT NULL,
+    definition text NOT NULL,
+    -- How to renew its OAuth token. The tokens themselves are in the vault.
+    oauth      text,
+    PRIMARY KEY (org, name)
+);

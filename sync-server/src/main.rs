@@ -4,7 +4,6 @@
 
 mod error;
 
-#[allow(dead_code, unused_imports)]
 mod egress;
 mod root_key;
 mod rules;
@@ -21,7 +20,6 @@ mod watched;
 mod databases;
 mod orgs;
 mod settings;
-#[allow(dead_code, unused_imports)]
 mod vault;
 
 mod webhook;
@@ -38,6 +36,7 @@ mod capture;
 mod tools;
 
 mod pins;
+mod remotes;
 
 mod mcp;
 
@@ -45,6 +44,7 @@ mod connectors;
 mod sessions;
 
 mod onboarding;
+mod own_tools;
 mod teams;
 mod undo;
 

@@ -15,7 +15,9 @@ use crate::egress::Egress;
 use crate::gate::Gates;
 use crate::ledger::{self, Ledger};
 use crate::mcp::{self, Governors};
+use crate::own_tools::{self, OwnTools};
 use crate::pins::{self, Pins};
+use crate::remotes::{self, Remotes};
 use crate::rules::{self, Book};
 use crate::sessions::routes::GatewayAddress;
 use crate::sessions::{self, Sessions};
@@ -69,6 +71,8 @@ pub async fn serve(
     let (tools, pins) = (Tools::start(gates.clone(), vault.clone()).await?, Pins::new(ledger.clone()));
     let sessions = Sessions::new(ledger.clone(), gateway.clone(), gates.clone(), tools.clone());
     let connectors = Connectors::new(ledger.clone(), vault.clone(), egress.clone(), tools.clone());
+    let remotes = Remotes::new(ledger.clone(), vault.clone(), egress);
+    let governors = Governors::new(tools.clone(), pins.clone(), remotes.clone());
     let undos = Undos::new(sessions.clone());
     for database in upkeep::all_databases(&ledger).await? {
         sessions.resume(&database).await?;
@@ -104,7 +108,10 @@ pub async fn serve(
         sessions::routes::router(sessions.clone(), address),
         undo::routes::router(undos.clone()),
         pins::routes::router(pins.clone()),
-        mcp::pipe::router(Governors { tools: tools.clone(), pins }),
+        remotes::routes::router(remotes.clone()),
+        mcp::pipe::router(governors.clone()),
+        mcp::remote::endpoint::router(governors),
+        own_tools::router(OwnTools { sessions: sessions.clone(), tools: tools.clone(), gateway: bound }),
     ];
     let router = http::router(ledger.store.clone(), features)?;
     tracing::info!(api = %listeners.api.local_addr()?, gateway = %bound, fingerprint, "serving");

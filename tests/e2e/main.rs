@@ -20,6 +20,7 @@ mod routes;
 mod rules;
 mod schema;
 mod scratch;
+mod service;
 mod sessions;
 mod shop;
 mod signing;

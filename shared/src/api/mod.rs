@@ -4,6 +4,8 @@
 mod approvals;
 mod connectors;
 mod databases;
+mod own_tools;
+mod remotes;
 mod rules;
 mod sessions;
 mod settings;
@@ -16,6 +18,8 @@ mod vault;
 pub use approvals::*;
 pub use connectors::*;
 pub use databases::*;
+pub use own_tools::*;
+pub use remotes::*;
 pub use rules::*;
 use serde::{Deserialize, Serialize};
 pub use sessions::*;

@@ -47,6 +47,7 @@ pub struct OpenedSession {
     pub password: String,
     /// A bearer key with which tools are called in this session. It serves for nothing else.
     pub tool_key: String,
+    pub read_only: bool,
 }
 
 /// From `GET /v1/sessions/{id}`; `GET /v1/sessions` lists those not yet sealed.

@@ -24,6 +24,9 @@ pub struct McpTerms {
     /// Sampling and elicitation are judged like calls, instead of being refused.
     #[serde(default)]
     pub allow_server_requests: bool,
+    /// It is a remote server, whose own settings count in place of the two above.
+    #[serde(default)]
+    pub remote: bool,
 }
 
 /// For `POST /v1/pins/reviews`, which applies all of them or none.

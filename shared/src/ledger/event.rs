@@ -50,6 +50,12 @@ pub enum Event {
         definition: Option<Digest>,
         by: String,
     },
+    /// Without an origin, it was removed.
+    RemoteServerChanged {
+        name: String,
+        origin: Option<String>,
+        by: String,
+    },
     /// It comes before or after the transactions in it, and may follow the session's seal.
     CallSpanned(CallSpan),
     VaultChanged {
@@ -216,6 +222,7 @@ impl Event {
             | Self::SettingsChanged { .. }
             | Self::RulesChanged { .. }
             | Self::ConnectorChanged { .. }
+            | Self::RemoteServerChanged { .. }
             | Self::CallSpanned(_)
             | Self::VaultChanged { .. }
             | Self::DatabaseAdded { .. }
@@ -253,6 +260,7 @@ impl Event {
             Self::DatabaseRemoved { by, .. } | Self::SettingsChanged { by, .. } => vec![by],
             Self::RulesChanged { change, text } => text.iter_mut().chain([&mut change.by]).collect(),
             Self::ConnectorChanged { name, by, .. } => vec![name, by],
+            Self::RemoteServerChanged { name, origin, by } => origin.iter_mut().chain([name, by]).collect(),
             Self::CallSpanned(span) => vec![&mut span.server, &mut span.tool],
             Self::VaultChanged { change, by } => change.names().into_iter().chain([by]).collect(),
             Self::SessionOpened(opened) => vec![&mut opened.agent, &mut opened.by],

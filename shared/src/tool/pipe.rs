@@ -30,6 +30,8 @@ pub enum Heard {
     /// That side will say no more.
     Ended(Side),
     Beat,
+    /// The client's `initialize` to a remote server, from before the pipe last broke.
+    Greeted(String),
 }
 
 /// What the governor wants done.

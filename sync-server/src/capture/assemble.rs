@@ -120,7 +120,8 @@ impl Assembler {
                 read_schema_message(message, draft, &mut self.shapes)?;
                 self.packed.append(&mut draft.spool.packed);
             }
-            Err(_) => {
+            Err(error) => {
+                tracing::warn!(%error, "a trigger's message could not be read");
                 self.gap(Gap::CaptureLost { cause: "a trigger's message could not be read".to_owned() })
             }
         }

@@ -19,7 +19,7 @@ use reqwest::{Request, Response};
 use tokio::time::{Instant, timeout, timeout_at};
 use url::{Host, Url};
 
-pub use self::events::{Event, Events};
+pub use self::events::Events;
 pub use self::failure::Failure;
 use self::network::{Network, System};
 pub use self::policy::Endpoint;

@@ -9,6 +9,7 @@ use axum::http;
 use futures_util::{Stream, StreamExt, stream};
 use reqwest::{Body, Method};
 
+use super::events::Event;
 use super::*;
 
 const PUBLIC: &str = "203.0.113.7";

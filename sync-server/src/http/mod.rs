@@ -25,7 +25,7 @@ use guard::Guard;
 pub use guard::well_formed;
 use recant_shared::api::Health;
 use recant_shared::problem::Code;
-pub use strict::quoted;
+pub use strict::{quoted, read as read_body};
 use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;

@@ -9,12 +9,10 @@ use recant_shared::tool::{Fate, Fault, Side};
 use super::message::{Failure, INVALID_PARAMS, Rpc, folded, member};
 use super::open::Slot;
 use super::{Governor, Outlet, send};
-use crate::gate::lock;
 use crate::tools::json::Json;
 use crate::tools::{Answer, Request};
 
 const MAX_NAME_BYTES: usize = 256;
-const MOST_PAUSED: usize = 256;
 
 pub fn is_call(method: &str) -> bool {
     matches!(method, "tools/call" | "resources/read" | "prompts/get")
@@ -28,10 +26,7 @@ impl Governor {
             "tools/call" => self.tool_request(params, out).await?,
             read => self.request(read, false, Some(params)),
         };
-        request.is_continuation = {
-            let mut paused = lock(&self.paused);
-            !paused.is_empty() && paused.remove(&pause_key(&request, params))
-        };
+        request.is_continuation = self.paused.take(self.actor.org, || self.pause_key(&request, params));
         self.run(slot, rpc, &request, out).await
     }
 
@@ -87,7 +82,9 @@ impl Governor {
             let reply = match slot.forward(rpc.json.text(), out).await {
                 Ok(reply) => reply,
                 Err(failure) => {
-                    return (Err(failure.clone()), Answer::claimed(Fate::Interrupted, failure.text()));
+                    let fate =
+                        if matches!(failure, Failure::Unsent(_)) { Fate::Failed } else { Fate::Interrupted };
+                    return (Err(failure.clone()), Answer::claimed(fate, failure.text()));
                 }
             };
             let vetted = if slot.from == Side::Client { self.vet(request, &reply).await } else { Ok(()) };
@@ -112,11 +109,18 @@ impl Governor {
             let Some(said) = said else { continue };
             self.tools.screen(&self.actor, &request.call, &said.value(), said.text().len()).await?;
         }
-        let mut paused = lock(&self.paused);
-        if fate_of(reply) == Fate::Paused && paused.len() < MOST_PAUSED {
-            paused.extend(reply.get("result").map(|result| pause_key(request, result)));
+        if let Some(result) = reply.get("result").filter(|_| fate_of(reply) == Fate::Paused) {
+            self.paused.note(self.actor.org, self.pause_key(request, result));
         }
         Ok(())
+    }
+
+    /// The retry of a paused call has the same arguments, and hands back the state that the server gave.
+    fn pause_key(&self, Request { call, arguments, .. }: &Request, holder: &Json) -> Digest {
+        let asker = (&self.actor.agent, &self.actor.by, self.actor.pass.as_ref().map(|pass| pass.id));
+        let arguments = Json::parse(arguments.as_bytes()).map(|arguments| arguments.canonical());
+        let state = holder.get("requestState").map(Json::canonical);
+        Digest::of(format!("{:?}", (asker, &call.server, &call.name, arguments, state)).as_bytes())
     }
 }
 
@@ -129,13 +133,6 @@ fn fate_of(reply: &Json) -> Fate {
     } else {
         Fate::Succeeded
     }
-}
-
-/// The retry of a paused call has the same arguments, and hands back the state that the server gave.
-fn pause_key(request: &Request, holder: &Json) -> Digest {
-    let arguments = Json::parse(request.arguments.as_bytes()).map(|arguments| arguments.canonical());
-    let state = holder.get("requestState").map(Json::canonical);
-    Digest::of(format!("{:?}", (&request.call.name, arguments, state)).as_bytes())
 }
 
 fn malformed() -> Failure {

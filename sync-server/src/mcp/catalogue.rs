@@ -10,7 +10,7 @@ use recant_shared::text::Shown;
 use recant_shared::tool::{Fault, Hiding, INTERNAL_ERROR, Obstacle, Offer, Pin, Side};
 use tokio::task::block_in_place;
 
-use super::message::{Failure, REVISION_KEY, member};
+use super::message::{Failure, REVISION_KEY, is_stateless, member};
 use super::open::Slot;
 use super::{Governor, Outlet, notify, send};
 use crate::error::Error;
@@ -214,6 +214,13 @@ impl Governor {
             }
         }
         Ok(())
+    }
+
+    /// The pinned definition, if `message` calls a tool in a revision that may need it.
+    pub(super) fn tool_called_by(&self, message: &Json) -> Option<Json> {
+        let is_call = is_stateless(message) && message.get("method")?.string()? == "tools/call";
+        let name = message.at(&["params", "name"]).filter(|_| is_call)?.string()?;
+        Json::parse(self.pin(Offer::Tool, &name)?.pinned.text.as_bytes()).ok()
     }
 
     fn pin(&self, kind: Offer, name: &str) -> Option<std::sync::Arc<Pin>> {

@@ -37,6 +37,8 @@ pub struct Rpc {
 pub enum Failure {
     Refused(Refusal),
     Broken(i32, String),
+    /// It is known not to have been acted on.
+    Unsent(String),
 }
 
 impl Message {
@@ -79,6 +81,7 @@ impl Rpc {
             }
             Failure::Refused(refusal) => rpc_error(&self.id, REJECTED, &refusal.text),
             Failure::Broken(code, message) => rpc_error(&self.id, *code, message),
+            Failure::Unsent(message) => rpc_error(&self.id, INTERNAL_ERROR, message),
         }
     }
 }
@@ -86,7 +89,7 @@ impl Rpc {
 impl Failure {
     pub fn text(&self) -> &str {
         match self {
-            Self::Refused(Refusal { text, .. }) | Self::Broken(_, text) => text,
+            Self::Refused(Refusal { text, .. }) | Self::Broken(_, text) | Self::Unsent(text) => text,
         }
     }
 }

@@ -6,15 +6,15 @@ mod calls;
 mod catalogue;
 mod message;
 mod open;
+mod paused;
 pub mod pipe;
+pub mod remote;
 mod server_requests;
 
-use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
 use recant_shared::api::{McpTerms, server_name};
-use recant_shared::id::Digest;
 use recant_shared::tool::{
     Fault, Heading, INTERNAL_ERROR, MAX_MESSAGE_BYTES, Offer, Outline, Side, Told, rpc_error,
 };
@@ -23,9 +23,11 @@ use tokio::sync::{mpsc, watch};
 use self::catalogue::Catalogue;
 use self::message::{Failure, Message, Rpc};
 use self::open::{Open, Slot};
+use self::paused::Paused;
 use crate::error::Result;
 use crate::gate::lock;
 use crate::pins::{Board, Pins};
+use crate::remotes::Remotes;
 use crate::tools::json::Json;
 use crate::tools::{Actor, Tools};
 
@@ -36,8 +38,10 @@ pub type Outlet = mpsc::Sender<Told>;
 
 #[derive(Clone)]
 pub struct Governors {
-    pub tools: Tools,
-    pub pins: Pins,
+    tools: Tools,
+    pins: Pins,
+    remotes: Remotes,
+    paused: Paused,
 }
 
 pub struct Governor {
@@ -50,13 +54,16 @@ pub struct Governor {
     catalogue: Catalogue,
     /// As `initialize` settled it. The newest revisions have no such step.
     revision: Mutex<Option<String>>,
-    /// Calls that paused for input, each of which may be taken up once.
-    paused: Mutex<HashSet<Digest>>,
+    paused: Paused,
     /// Taken in order, so that nothing of the server's overtakes a message that waits for the vault.
     turn: tokio::sync::Mutex<()>,
 }
 
 impl Governors {
+    pub fn new(tools: Tools, pins: Pins, remotes: Remotes) -> Self {
+        Self { tools, pins, remotes, paused: Paused::default() }
+    }
+
     pub async fn open(&self, actor: Actor, terms: McpTerms) -> Result<Governor> {
         server_name(&terms.server)?;
         Ok(Governor {
@@ -68,7 +75,7 @@ impl Governors {
             open: Open::default(),
             catalogue: Catalogue::default(),
             revision: Mutex::default(),
-            paused: Mutex::default(),
+            paused: self.paused.clone(),
             turn: tokio::sync::Mutex::default(),
         })
     }

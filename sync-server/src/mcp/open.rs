@@ -39,6 +39,8 @@ struct State {
 struct Waiting {
     bytes: usize,
     cancelled: CancellationToken,
+    /// It is answered, or nobody waits for its answer.
+    over: CancellationToken,
     is_forwarded: bool,
     reply: Option<oneshot::Sender<Reply>>,
 }
@@ -69,7 +71,8 @@ impl Open {
             return Err(Failure::Broken(INVALID_REQUEST, "A request with this id is still open.".to_owned()));
         };
         let cancelled = CancellationToken::new();
-        place.insert(Waiting { bytes, cancelled: cancelled.clone(), is_forwarded: false, reply: None });
+        let over = cancelled.child_token();
+        place.insert(Waiting { bytes, cancelled: cancelled.clone(), over, is_forwarded: false, reply: None });
         let generation = self.generation.load(Ordering::Relaxed);
         Ok(Slot { open: self, key: key.to_owned(), from, cancelled, generation })
     }
@@ -77,10 +80,17 @@ impl Open {
     /// An answer that nothing waits for is dropped.
     pub fn settle(&self, asker: Side, key: &str, reply: Reply) {
         let mut state = lock(&self.state);
-        let waiting = state.requests.get_mut(&(asker, key.to_owned()));
-        if let Some(sender) = waiting.and_then(|waiting| waiting.reply.take()) {
+        if let Some(waiting) = state.requests.get_mut(&(asker, key.to_owned()))
+            && let Some(sender) = waiting.reply.take()
+        {
+            waiting.over.cancel();
             let _abandoned_meanwhile = sender.send(reply);
         }
+    }
+
+    /// Tells a transport when to stop waiting for that request's answer.
+    pub fn over(&self, asker: Side, key: &str) -> Option<CancellationToken> {
+        lock(&self.state).requests.get(&(asker, key.to_owned())).map(|waiting| waiting.over.clone())
     }
 
     pub fn settle_all(&self, asker: Side, failure: impl Fn() -> Failure) {
@@ -148,6 +158,7 @@ impl Slot<'_> {
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
         lock(&self.open.state).requests.remove(&(self.from, std::mem::take(&mut self.key)));
+        self.cancelled.cancel();
         self.open.moved.notify_waiters();
     }
 }

@@ -10,7 +10,7 @@ pub use ending::Ending;
 use recant_shared::api::Saving;
 use recant_shared::id::{DatabaseId, OrgId, PassId, SessionId};
 use serde::{Deserialize, Serialize};
-pub use session::{SessionStage, add_gaps, baseline, session, sessions_at, sessions_from};
+pub use session::{SessionStage, add_gaps, baseline, has_gap, session, sessions_at, sessions_from};
 use tokio_postgres::Row;
 
 use crate::databases::Database;

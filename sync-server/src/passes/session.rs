@@ -114,6 +114,12 @@ pub async fn add_gaps(client: &impl GenericClient, org: OrgId, gaps: &[(SessionI
     Ok(())
 }
 
+/// Of those that are known so far. More are looked for at its end.
+pub async fn has_gap(client: &impl GenericClient, org: OrgId, id: SessionId) -> Result<bool> {
+    let select = "SELECT FROM session_gap WHERE org = $1 AND session = $2 LIMIT 1";
+    Ok(client.query_opt(select, &[&org.to_string(), &id.to_string()]).await?.is_some())
+}
+
 impl Pass {
     /// Oldest first.
     pub async fn sessions(&self, client: &impl GenericClient) -> Result<Vec<StoredSession>> {

@@ -1,5 +1,7 @@
 //! How far a session has got, for whoever waits on its seal.
 
+use std::time::Duration;
+
 use recant_shared::api::{SessionProgress, SessionState};
 use recant_shared::id::{OrgId, SessionId};
 use recant_shared::problem::Code;
@@ -8,6 +10,8 @@ use super::Sessions;
 use crate::databases::Database;
 use crate::error::{Error, Result};
 use crate::passes::{self, Pass, PassStage, SessionStage};
+
+const CATCHING_UP: Duration = Duration::from_secs(20);
 
 impl Sessions {
     pub async fn pass_of(&self, org: OrgId, session: SessionId) -> Result<Pass> {
@@ -38,8 +42,22 @@ impl Sessions {
             if progress.state != SessionState::Sealing || progress.stalled.is_some() {
                 return Ok(());
             }
-            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+            tokio::time::sleep(Duration::from_millis(50)).await;
         }
+    }
+
+    /// Whether the log soon holds all that has committed by now on the pass's database.
+    pub async fn catch_up(&self, pass: &Pass) -> Result<bool> {
+        let watch = self.watch(pass.org, pass.database).await?;
+        let connection = watch.database.connect().await?;
+        let now = connection.now().await?.lsn;
+        connection.flush_log().await?;
+        let caught_up = tokio::time::timeout(CATCHING_UP, async {
+            while watch.status.borrow().stored < now {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+        });
+        Ok(caught_up.await.is_ok())
     }
 
     /// Oldest first.

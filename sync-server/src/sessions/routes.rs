@@ -62,6 +62,7 @@ async fn open_session(
         database: database.logins.agent.database,
         user: recant_gateway::user_name(pass.id),
         tool_key: crate::tools::session_key(&pass),
+        read_only: pass.read_only,
         password: pass.secrets.password,
     }))
 }

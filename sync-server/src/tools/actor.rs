@@ -58,8 +58,9 @@ pub(super) struct Lease {
     pub calls: TaskTracker,
 }
 
+/// Tells credentials apart.
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Holder {
+pub enum Holder {
     Pass(PassId),
     /// By its hash.
     Secret(String),
@@ -70,6 +71,22 @@ pub(super) struct Leases(Arc<Mutex<HashMap<Holder, Weak<Lease>>>>);
 
 pub fn session_key(pass: &Pass) -> String {
     format!("{SESSION_KEY_PREFIX}{}_{}_{}", pass.org, pass.id, pass.secrets.password)
+}
+
+impl Credential {
+    pub fn org(&self) -> OrgId {
+        match self {
+            Self::Session(pass) => pass.org,
+            Self::Caller(caller) => caller.org,
+        }
+    }
+
+    pub fn holder(&self) -> Holder {
+        match self {
+            Self::Session(pass) => Holder::Pass(pass.id),
+            Self::Caller(caller) => Holder::Secret(caller.secret_hash.clone()),
+        }
+    }
 }
 
 impl<S: Sync> FromRequestParts<S> for Credential {
@@ -111,19 +128,18 @@ impl Tools {
             Credential::Session(pass) => Through::Pass(pass.id),
             Credential::Caller(caller) => Through::Person(caller.person),
         };
-        let (org, agent, by, read_only, lease, pass) = match credential {
+        let lease = self.leases.take(credential.holder());
+        let (org, agent, by, read_only, pass) = match credential {
             Credential::Session(pass) => {
-                let lease = self.leases.take(Holder::Pass(pass.id));
                 let pass = Arc::new(live_pass(store, &session_key(&pass)).await?);
-                (pass.org, pass.agent.clone(), pass.opened_by.clone(), pass.read_only, lease, Some(pass))
+                (pass.org, pass.agent.clone(), pass.opened_by.clone(), pass.read_only, Some(pass))
             }
             Credential::Caller(caller) => {
                 let (agent, read_only) = reach(&caller, agent.unwrap_or(UNNAMED_AGENT))?;
-                let lease = self.leases.take(Holder::Secret(caller.secret_hash.clone()));
                 if !is_live(store, &caller.secret_hash).await? {
                     return Err(unauthenticated());
                 }
-                (caller.org, agent, caller.name, read_only, lease, None)
+                (caller.org, agent, caller.name, read_only, None)
             }
         };
         Ok(Actor {
@@ -205,6 +221,10 @@ impl Actor {
     /// The caller is going. Calls that would wait for a person are refused from now on.
     pub fn leave(&self) {
         self.leaving.cancel();
+    }
+
+    pub async fn left(&self) {
+        self.leaving.cancelled().await;
     }
 
     /// Resolves when the session or the key ends.

@@ -8,13 +8,13 @@ mod screening;
 mod words;
 
 use jiff::Timestamp;
-use recant_shared::gate::{Ruling, ToolCall};
+use recant_shared::gate::{Ruling, ShadowRuling, ToolCall};
 use recant_shared::id::CallId;
 use recant_shared::session::Evidence;
 use recant_shared::tool::{Exchange, Fate, Money, Obstacle, ToolRecord};
 
 use self::actor::Leases;
-pub use self::actor::{Actor, Credential, session_key};
+pub use self::actor::{Actor, Credential, Holder, session_key};
 use self::recorder::{Draft, Recorders};
 pub use self::words::Refusal;
 use crate::error::Result;
@@ -147,8 +147,11 @@ fn ruling(actor: &Actor, call: &ToolCall) -> Ruling {
         version: in_force.version,
         mode: in_force.mode,
         judgement: in_force.rules.judge_tool(&actor.agent, call),
-        allowance: None,
-        shadow: (in_force.shadow.as_ref())
-            .map(|(version, rules)| (*version, rules.judge_tool(&actor.agent, call))),
+        limits: Vec::new(),
+        shadow: in_force.shadow.as_ref().map(|(version, rules)| ShadowRuling {
+            version: *version,
+            judgement: rules.judge_tool(&actor.agent, call),
+            limits: Vec::new(),
+        }),
     }
 }

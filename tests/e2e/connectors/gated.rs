@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use recant_tests::{Connection, Terminal, World, binary, run, wait_for};
 use serde_json::{Value, json};
 
-use super::service::{Service, json, silence};
 use super::*;
+use crate::service::{Service, json, silence};
 
 const STOCK: &str = "
     CREATE TABLE stock (id int PRIMARY KEY, count int);

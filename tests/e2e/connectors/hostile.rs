@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::service::{Service, head, json, silence};
 use super::*;
+use crate::service::{Service, head, json, silence};
 
 #[test]
 fn a_hostile_answer_ends_with_a_clear_error_and_an_unknown_outcome() {

@@ -3,7 +3,6 @@
 mod gated;
 mod hostile;
 mod operator;
-mod service;
 mod shipped;
 mod vault;
 
@@ -13,7 +12,7 @@ use recant_tests::{Outcome, Recant, Running};
 use serde::Deserialize;
 use serde_json::Value;
 
-use self::service::Service;
+use crate::service::Service;
 
 const TOKEN: &str = "open-sesame/42+\"more\"";
 

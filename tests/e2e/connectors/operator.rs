@@ -3,8 +3,8 @@
 use recant_tests::{binary, run, wait_for};
 use serde_json::json;
 
-use super::service::json;
 use super::*;
+use crate::service::json;
 
 #[test]
 fn the_root_key_is_replaced_and_only_the_operator_opens_a_private_address() {

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
-use super::service::{Service, json};
 use super::*;
+use crate::service::{Service, json};
 
 fn aim(recant: &Recant, name: &str, real: &str, service: &Service) {
     let file = recant.ok(&["connector", "show", name, "--file"]).stdout;

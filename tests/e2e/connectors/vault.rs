@@ -5,8 +5,8 @@ use std::thread;
 use recant_tests::{Terminal, World};
 use serde_json::{Value, json};
 
-use super::service::{Service, json};
 use super::*;
+use crate::service::{Service, json};
 
 const PASSWORD: &str = "db-pa55word";
 

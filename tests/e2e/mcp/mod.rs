@@ -1,8 +1,12 @@
-//! `recant mcp wrap`, with the test as both the MCP client and the server, so that every byte is known.
+//! `recant mcp`. Except in `peers`, the test is both the MCP client and the server, so that every byte is known.
 
 mod gating;
+mod installing;
+mod peers;
 mod pinning;
 mod relaying;
+mod remote;
+mod serving;
 mod watching;
 
 use std::fs::File;
@@ -16,6 +20,8 @@ use std::{fs, thread};
 use recant_tests::{Recant, run, wait_for};
 use serde_json::{Value, json};
 
+use crate::teams::text;
+
 const PATIENCE: Duration = Duration::from_secs(90);
 /// Joins the wrapped command's stdio to two named pipes, and notes what it was started with.
 const PUPPET: &str =
@@ -27,6 +33,12 @@ const POISON: &str =
 struct End {
     input: Option<Box<dyn Write>>,
     lines: Receiver<String>,
+}
+
+/// The client of a command that starts no server of its own.
+struct Client {
+    end: End,
+    process: Child,
 }
 
 struct Talk {
@@ -71,6 +83,45 @@ impl End {
 
     fn answer(&mut self, request: &Value, result: Value) {
         self.say(json!({"jsonrpc": "2.0", "id": request["id"], "result": result}));
+    }
+}
+
+impl Client {
+    fn start(mut command: Command) -> Self {
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let stdout = process.stdout.take().unwrap();
+        Self { end: End::new(process.stdin.take().unwrap(), || stdout), process }
+    }
+
+    #[track_caller]
+    fn ask(&mut self, method: &str, params: Value) -> Value {
+        self.end.say(request(method, params));
+        self.end.hear()
+    }
+
+    #[track_caller]
+    fn greet(&mut self) -> Value {
+        let greeting = self.ask("initialize", greeting());
+        self.end.say(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+        greeting
+    }
+
+    #[track_caller]
+    fn call(&mut self, tool: &str, arguments: Value) -> Value {
+        self.ask("tools/call", json!({"name": tool, "arguments": arguments}))
+    }
+
+    #[track_caller]
+    fn leave(mut self) {
+        self.end.input = None;
+        self.end.hears_the_end();
+        assert!(self.process.wait().unwrap().success());
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        let _ = self.process.kill().and_then(|()| self.process.wait());
     }
 }
 
@@ -173,6 +224,22 @@ impl Drop for Talk {
     }
 }
 
+fn request(method: &str, params: Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+}
+
+fn greeting() -> Value {
+    json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}})
+}
+
+fn agent_key(recant: &Recant, name: &str) -> String {
+    text(&recant.ok(&["key", "create", name, "--scope", "sql.write@1", "--json"]).json::<Value>()["secret"])
+}
+
+fn gateway_url(recant: &Recant, name: &str) -> String {
+    format!("{}/v1/mcp/remotes/{name}/mcp", recant.status().server.unwrap())
+}
+
 fn tool(name: &str, description: &str) -> Value {
     json!({"name": name, "description": description, "inputSchema": {"type": "object"}})
 }
@@ -189,6 +256,13 @@ fn said(text: &str) -> Value {
 
 fn names(list: &Value) -> Vec<String> {
     list.as_array().unwrap().iter().map(|item| item["name"].as_str().unwrap().to_owned()).collect()
+}
+
+/// The text of a result that is no error.
+#[track_caller]
+fn answer(reply: &Value) -> String {
+    assert_ne!(reply["result"]["isError"], true, "{reply}");
+    text(&reply["result"]["content"][0]["text"])
 }
 
 /// The text of a tool error.

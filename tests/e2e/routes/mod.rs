@@ -10,7 +10,7 @@ use recant_cluster::Cluster;
 use recant_tests::{Postgres, Recant, World};
 use serde_json::Value;
 
-use self::table::{OPEN_TO_A_VIEWER, OPEN_TO_AN_AGENT, PUBLIC, ROUTES};
+use self::table::{FOR_A_SESSION, OPEN_TO_A_VIEWER, OPEN_TO_AN_AGENT, PUBLIC, RELAYED, ROUTES, UNPROVABLE};
 use self::tenant::{MARK, Tenant};
 use crate::teams::{Api, text};
 
@@ -158,6 +158,9 @@ fn lesser_callers_are_refused(tenant: &Tenant, requests: &[Request]) {
         if !OPEN_TO_AN_AGENT.contains(&route) {
             assert_eq!(request.send(&tenant.agent_key).0, 403, "{route}");
         }
+        if !OPEN_TO_AN_AGENT.contains(&route) && !FOR_A_SESSION.contains(&route) {
+            assert!(matches!(request.send(&tenant.session_key).0, 401 | 403), "{route}");
+        }
         if request.method != "GET" && !OPEN_TO_A_VIEWER.contains(&route) {
             assert_eq!(request.send(&tenant.viewer).0, 403, "{route}");
         }
@@ -167,6 +170,8 @@ fn lesser_callers_are_refused(tenant: &Tenant, requests: &[Request]) {
 fn malformed_input_is_refused(tenant: &Tenant, requests: &[Request]) {
     let (owner, oversized) = (&tenant.owner, " ".repeat(3 << 20));
     for Request { route, method, path, body, .. } in requests {
+        let owner = tenant.caller_of(route);
+        let body = if *route == RELAYED { "" } else { body };
         assert_eq!(checked(owner, method, &format!("{path}?state=sealed"), body).0, 400, "{route}");
         assert_eq!(checked(owner, method, &format!("{path}?{}", "a".repeat(20_000)), body).0, 413, "{route}");
         if *method != "GET" {
@@ -192,13 +197,16 @@ fn malformed_input_is_refused(tenant: &Tenant, requests: &[Request]) {
 /// This also shows that the ids which the outsider could not find were real.
 fn the_owner_reaches_everything_and_breaks_nothing(tenant: &Tenant, requests: &[Request]) {
     for request @ Request { route, method, path, body, .. } in requests {
+        let owner = tenant.caller_of(route);
         for body in spoiling::extreme(body) {
-            let (status, answer) = checked(&tenant.owner, method, path, &body);
+            let (status, answer) = checked(owner, method, path, &body);
             assert!(status < 500, "{route} {body:.200}: {answer}");
         }
-        let (status, answer) = request.send(&tenant.owner);
-        let is_unprovable = matches!(*route, "POST /v1/sign-ins" | "POST /v1/ssh-keys" | "POST /v1/mcp/pipe");
-        assert!(matches!(status, 200 | 409) || is_unprovable, "{route}: {status} {answer}");
+        let (status, answer) = request.send(owner);
+        assert!(
+            matches!(status, 200 | 202 | 409) || UNPROVABLE.contains(route),
+            "{route}: {status} {answer}"
+        );
     }
 }
 

@@ -46,6 +46,16 @@ pub const ROUTES: &[(&str, &str, u16)] = &[
     ),
     // Its body is a stream of frames, which the `mcp` tests send.
     ("POST /v1/mcp/pipe", "", 400),
+    ("GET /v1/mcp/remotes", "", 200),
+    ("POST /v1/mcp/remotes/{name}/mcp", r#"{"jsonrpc": "2.0", "method": "notifications/initialized"}"#, 404),
+    ("GET /v1/mcp/remotes/{name}/mcp", "", 404),
+    ("DELETE /v1/mcp/remotes/{name}/mcp", "", 404),
+    ("POST /v1/mcp/remotes/{name}/logins", r#"{"port": 1, "scope": "all"}"#, 404),
+    ("POST /v1/mcp/remotes/{name}/grants", r#"{"query": "code=1&state=2"}"#, 404),
+    ("DELETE /v1/mcp/remotes/{name}", "", 404),
+    ("POST /v1/mcp/remotes", r#"{"name": "more", "url": "<hook>", "strict": true}"#, 200),
+    ("POST /v1/session-queries", r#"{"sql": "SELECT"}"#, 403),
+    ("GET /v1/session-changes", "", 403),
     ("GET /v1/rules", "", 200),
     ("GET /v1/rules/history", "", 200),
     ("GET /v1/rules/versions/{version}", "", 404),
@@ -132,6 +142,9 @@ pub const OPEN_TO_AN_AGENT: &[&str] = &[
     "GET /v1/sessions",
     "POST /v1/sessions",
     "POST /v1/mcp/pipe",
+    "POST /v1/mcp/remotes/{name}/mcp",
+    "GET /v1/mcp/remotes/{name}/mcp",
+    "DELETE /v1/mcp/remotes/{name}/mcp",
     "GET /v1/connector-calls",
     "POST /v1/connector-calls",
 ];
@@ -144,4 +157,20 @@ pub const OPEN_TO_A_VIEWER: &[&str] = &[
     "POST /v1/ssh-keys",
     "DELETE /v1/ssh-keys/{id}",
     "DELETE /v1/sign-ins/{id}",
+];
+
+/// They take only a session's key, which stands for its organisation and its session.
+pub const FOR_A_SESSION: &[&str] = &["POST /v1/session-queries", "GET /v1/session-changes"];
+
+/// Its body is JSON-RPC, which is passed on with whatever fields it has.
+pub const RELAYED: &str = "POST /v1/mcp/remotes/{name}/mcp";
+
+/// These need more than a sound request: a signature, a stream, an MCP session or an OAuth server.
+pub const UNPROVABLE: &[&str] = &[
+    "POST /v1/sign-ins",
+    "POST /v1/ssh-keys",
+    "POST /v1/mcp/pipe",
+    "GET /v1/mcp/remotes/{name}/mcp",
+    "DELETE /v1/mcp/remotes/{name}/mcp",
+    "POST /v1/mcp/remotes/{name}/logins",
 ];

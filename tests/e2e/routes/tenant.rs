@@ -7,7 +7,7 @@ use std::net::TcpListener;
 use recant_tests::{Connection, Database, Running, World, run};
 use serde_json::{Value, json};
 
-use super::table::CONNECTOR;
+use super::table::{CONNECTOR, FOR_A_SESSION};
 use crate::shop::{FAN_OUT, SHOP, set_email};
 use crate::teams::{Api, member, ssh_key, text};
 
@@ -20,6 +20,7 @@ pub struct Tenant {
     pub owner: Api,
     pub viewer: Api,
     pub agent_key: Api,
+    pub session_key: Api,
     pub database: Database,
     /// An agent's, in an open session.
     pub connection: Connection,
@@ -63,6 +64,9 @@ impl Tenant {
         );
         let open = recant.open(&database);
         let connection = open.connect();
+        let session_key = owner.with(&text(
+            &post("/v1/sessions", json!({"database": database_id, "agent": "alpha_caller"}))["tool_key"],
+        ));
         connection.try_query(FAN_OUT).unwrap_err();
         post("/v1/webhook", json!({"url": hook}));
         post(
@@ -70,6 +74,7 @@ impl Tenant {
             CONNECTOR.replace("more", "alpha-api").replace("<hook>", &hook).parse().unwrap(),
         );
         post("/v1/vault/secrets", json!({"name": "alpha_token", "value": "fedcba9876543210"}));
+        post("/v1/mcp/remotes", json!({"name": "alpha-remote", "url": hook}));
         let lists = r#"read request; echo '{"id": 1, "result": {"tools": [{"name": "alpha_tool"}]}}'"#;
         let mut wrap = recant.command(&["mcp", "wrap", "--name", "alpha_server", "--", "sh", "-c", lists]);
         Running::start(&mut wrap, r#"{"id": 1, "method": "tools/list"}"#).finish().says("alpha_tool");
@@ -100,11 +105,27 @@ impl Tenant {
             ("definition", text(&pin["offers"])),
             ("versions", "2".to_owned()),
             ("connectors", "alpha-api".to_owned()),
+            ("remotes", "alpha-remote".to_owned()),
             ("secrets", "alpha_token".to_owned()),
         ];
         let agent_key = owner.with(&text(&key["secret"]));
         let addresses = [("connection", database.url.clone()), ("hook", hook)];
-        Self { owner, viewer, agent_key, database, connection, ids: ids.into(), addresses, store }
+        Self {
+            owner,
+            viewer,
+            agent_key,
+            session_key,
+            database,
+            connection,
+            ids: ids.into(),
+            addresses,
+            store,
+        }
+    }
+
+    /// Whoever may do most on this route.
+    pub fn caller_of(&self, route: &str) -> &Api {
+        if FOR_A_SESSION.contains(&route) { &self.session_key } else { &self.owner }
     }
 
     /// Every row of its own in the store, and in its database.

@@ -52,7 +52,7 @@ pub fn named(remote: &Remote, name: Option<&str>) -> Result<Database, Problem> {
     choose(&remote.databases()?, name).cloned()
 }
 
-fn choose<'a>(databases: &'a [Database], name: Option<&str>) -> Result<&'a Database, Problem> {
+pub fn choose<'a>(databases: &'a [Database], name: Option<&str>) -> Result<&'a Database, Problem> {
     let names = databases.iter().map(|database| database.name.as_str()).collect::<Vec<_>>().join(", ");
     match (databases, name) {
         ([], _) => Err(Problem::new(Code::NotFound, "No database has been added.").hint(ADD_ONE)),

@@ -1,9 +1,15 @@
 //! `recant mcp`: the agent's other tools.
 
 mod calls;
+mod connect;
+mod install;
+mod lines;
 mod listing;
 mod pins;
+mod relay;
+mod remotes;
 mod scan;
+mod serve;
 pub mod words;
 mod wrap;
 
@@ -14,11 +20,23 @@ use recant_shared::problem::Problem;
 use recant_shared::tool::Review;
 
 use crate::context::Context;
+use crate::home::io_problem;
+use crate::remote::Remote;
+use crate::watch::Ticket;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a stdio MCP server behind the gate; put this in the client's configuration
+    /// Put Recant in an MCP client's configuration, in front of its servers
+    Install(install::Args),
+    /// Offer the watched databases and the connectors as an MCP server on stdio
+    Serve(serve::Args),
+    /// Run a stdio MCP server behind the gate
     Wrap(wrap::Args),
+    /// Add, sign in to and remove MCP servers that are reached over HTTP
+    #[command(subcommand)]
+    Remote(remotes::Command),
+    /// Offer a remote MCP server on stdio, behind the gate
+    Connect(connect::Args),
     /// List the tools that servers have offered, and which are hidden
     Tools {
         /// Only this server's
@@ -56,7 +74,11 @@ pub enum Command {
 impl Command {
     pub fn run(self, context: &Context) -> Result<ExitCode, Problem> {
         match self {
-            Self::Wrap(args) => return wrap::run(context, args),
+            Self::Wrap(args) => return on_stdio(wrap::wrap(context, args)).map(ExitCode::from),
+            Self::Serve(args) => on_stdio(serve::serve(context, args))?,
+            Self::Connect(args) => on_stdio(connect::connect(context, args))?,
+            Self::Install(args) => install::run(context, args)?,
+            Self::Remote(command) => command.run(context)?,
             Self::Scan(args) => return scan::run(context.console, &args),
             Self::Tools { server, hidden } => pins::list(context, server.as_deref(), hidden)?,
             Self::Show { tool } => pins::show(context, &tool)?,
@@ -67,5 +89,23 @@ impl Command {
             Self::Calls(args) => calls::run(context, &args)?,
         }
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn on_stdio<T>(work: impl Future<Output = Result<T, Problem>>) -> Result<T, Problem> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| io_problem("start", &error))?;
+    let outcome = runtime.block_on(work);
+    // A read of stdin cannot be cancelled, and so is not waited for.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// A local server may come back at another address, so the sign-in is read each time.
+fn remote_for(context: &Context, ticket: &Result<Option<Ticket>, Problem>) -> Result<Remote, Problem> {
+    match ticket {
+        Ok(Some(ticket)) => ticket.remote(),
+        Ok(None) => context.remote(),
+        Err(problem) => Err(problem.clone()),
     }
 }

@@ -3,6 +3,7 @@
 mod approvals;
 mod connectors;
 mod guarded;
+mod remotes;
 mod rules;
 mod signing;
 mod teams;

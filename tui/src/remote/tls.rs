@@ -23,6 +23,11 @@ use ureq::unversioned::transport::{
 };
 use ureq::{Agent, Error};
 
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in a fraction of the time")]
+fn provider() -> crypto::CryptoProvider {
+    crypto::ring::default_provider()
+}
+
 pub fn agent(config: ConfigBuilder<AgentScope>, pin: Option<Digest>) -> Result<Agent, Problem> {
     let Some(fingerprint) = pin else {
         let known = rustls_native_certs::load_native_certs().certs;
@@ -30,7 +35,9 @@ pub fn agent(config: ConfigBuilder<AgentScope>, pin: Option<Digest>) -> Result<A
             true => RootCerts::WebPki,
             false => known.iter().map(|root| Certificate::from_der(root).to_owned()).into(),
         };
-        return Ok(config.tls_config(TlsConfig::builder().root_certs(roots).build()).build().new_agent());
+        let tls =
+            TlsConfig::builder().unversioned_rustls_crypto_provider(provider().into()).root_certs(roots);
+        return Ok(config.tls_config(tls.build()).build().new_agent());
     };
     let tls = self::config(true, Some(fingerprint))?;
     let connector = ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default());
@@ -42,7 +49,7 @@ pub fn agent(config: ConfigBuilder<AgentScope>, pin: Option<Digest>) -> Result<A
 }
 
 pub fn config(is_encrypted: bool, pin: Option<Digest>) -> Result<ClientConfig, Problem> {
-    let provider = crypto::aws_lc_rs::default_provider();
+    let provider = provider();
     let algorithms = provider.signature_verification_algorithms;
     let builder = ClientConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()

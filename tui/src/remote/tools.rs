@@ -1,20 +1,25 @@
-//! Pins, and the long request over which a wrapper is governed.
+//! Pins, the long request over which a wrapper is governed, and calls that end when they are dropped.
 
 use std::io;
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use recant_shared::api::{ErrorEnvelope, McpTerms, PinReview, PinReviews};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use recant_shared::api::{
+    AgentChanges, Called, ErrorEnvelope, McpTerms, NewCall, NewQuery, PinReview, PinReviews, QueryAnswer,
+};
 use recant_shared::problem::Problem;
 use recant_shared::tool::{Frame, MAX_FRAME_BYTES, PIPE_PATIENCE, PIPE_TYPE, Pin, Told};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_util::codec::LengthDelimitedCodec;
 use tokio_util::io::StreamReader;
 
-use super::transport::Wait::Briefly;
-use super::transport::explained;
+use super::transport::Wait::{Briefly, Indefinitely};
+use super::transport::{Change, explained};
 use super::{Remote, tls};
 
 const OPENING_PATIENCE: Duration = Duration::from_secs(10);
@@ -35,44 +40,76 @@ impl Remote {
         self.post_guarded("/v1/pins/reviews", &PinReviews { reviews }, Briefly)?.json()
     }
 
-    /// It has a client of its own, since the usual one cannot send and receive at once.
-    pub async fn pipe(&self, terms: &McpTerms) -> Result<Pipe, Problem> {
-        let lost = |cause: &dyn std::fmt::Display| self.lost(cause, false);
+    pub fn agent_changes(&self) -> Result<AgentChanges, Problem> {
+        self.get("/v1/session-changes", Indefinitely)?.json()
+    }
+
+    pub async fn query(&self, query: &NewQuery) -> Result<QueryAnswer, Problem> {
+        self.post_until_dropped("/v1/session-queries", query).await
+    }
+
+    pub async fn call_connector_until_dropped(&self, call: &NewCall) -> Result<Called, Problem> {
+        self.post_until_dropped("/v1/connector-calls", call).await
+    }
+
+    async fn post_until_dropped<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T, Problem> {
+        let body = Change::post(path, body, Indefinitely)?.body;
+        let response = self.open(path, "application/json", body.into(), true).await?;
+        let bytes = response.bytes().await.map_err(|error| self.cut_off(&error, true))?;
+        serde_json::from_slice(&bytes).map_err(|error| self.lost(&error, true))
+    }
+
+    /// It has a client of its own, since the usual one can neither send and receive at once nor hang up.
+    async fn open(
+        &self,
+        path: &str,
+        kind: &str,
+        body: reqwest::Body,
+        changes: bool,
+    ) -> Result<reqwest::Response, Problem> {
         let broken = |error: reqwest::Error| {
-            let causes =
-                std::iter::successors(Some(&error as &dyn std::error::Error), |&cause| cause.source());
-            lost(&causes.last().unwrap_or(&error))
+            self.cut_off(&error, changes && !error.is_connect() && !error.is_builder())
         };
+        let is_encrypted = self.url().to_ascii_lowercase().starts_with("https:");
         let client = reqwest::Client::builder()
-            .tls_backend_preconfigured(tls::config(
-                self.url().to_ascii_lowercase().starts_with("https:"),
-                self.certificate,
-            )?)
+            .tls_backend_preconfigured(tls::config(is_encrypted, self.certificate)?)
+            .connect_timeout(OPENING_PATIENCE)
             .redirect(reqwest::redirect::Policy::none());
         let client = if self.is_loopback() { client.no_proxy() } else { client };
+        let request = (client.build().map_err(broken)?.post(format!("{}{path}", self.url())))
+            .header(AUTHORIZATION, self.authorization.clone().unwrap_or_default())
+            .header(CONTENT_TYPE, kind);
+        let response = request.body(body).send().await.map_err(broken)?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let envelope = serde_json::from_slice::<ErrorEnvelope>(&response.bytes().await.map_err(broken)?);
+        Err(envelope.map_or_else(|_| self.lost(&status, changes), explained))
+    }
 
-        let McpTerms { server, agent, strict, allow_server_requests } = terms;
-        let (strict, allow) = (strict.to_string(), allow_server_requests.to_string());
-        let query = [("server", server), ("strict", &strict), ("allow_server_requests", &allow)];
-        let query = query.into_iter().chain(agent.iter().map(|agent| ("agent", agent)));
-        let url = reqwest::Url::parse_with_params(&format!("{}/v1/mcp/pipe", self.url()), query);
+    fn cut_off(&self, error: &reqwest::Error, may_have_acted: bool) -> Problem {
+        let causes = std::iter::successors(Some(error as &dyn std::error::Error), |&cause| cause.source());
+        self.lost(&causes.last().unwrap_or(error), may_have_acted)
+    }
+
+    pub async fn pipe(&self, terms: &McpTerms) -> Result<Pipe, Problem> {
+        let McpTerms { server, agent, strict, allow_server_requests, remote } = terms;
+        let mut path = format!(
+            "/v1/mcp/pipe?server={server}&strict={strict}&allow_server_requests={allow_server_requests}&remote={remote}"
+        );
+        path.extend(
+            agent.iter().map(|agent| format!("&agent={}", utf8_percent_encode(agent, NON_ALPHANUMERIC))),
+        );
         let (heard, mut frames) = mpsc::channel(1);
         let frames = stream::poll_fn(move |context| frames.poll_recv(context)).map(Ok::<Vec<u8>, io::Error>);
-        let request = (client.build().map_err(broken)?.post(url.map_err(|error| lost(&error))?))
-            .header(AUTHORIZATION, self.authorization.clone().unwrap_or_default())
-            .header(CONTENT_TYPE, PIPE_TYPE)
-            .body(reqwest::Body::wrap_stream(frames));
-
-        let open = async {
-            let response = request.send().await.map_err(broken)?;
-            let status = response.status();
-            if status.is_success() {
-                return Ok(response);
-            }
-            let envelope = serde_json::from_slice::<ErrorEnvelope>(&response.bytes().await.map_err(broken)?);
-            Err(envelope.map_or_else(|_| lost(&status), explained))
-        };
-        let response = timeout(OPENING_PATIENCE, open).await.map_err(|_| lost(&"it does not answer"))??;
+        let open = self.open(&path, PIPE_TYPE, reqwest::Body::wrap_stream(frames), false);
+        let response =
+            timeout(OPENING_PATIENCE, open).await.map_err(|_| self.lost(&"it does not answer", false))??;
         let bytes = StreamReader::new(response.bytes_stream().map_err(io::Error::other));
         let frames = LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME_BYTES).new_read(bytes);
         let told = stream::unfold((frames, self.clone()), |(mut frames, remote)| async move {

@@ -114,6 +114,10 @@ impl Remote {
         Ok(Self { authorization: Some(format!("Bearer {secret}")), ..self })
     }
 
+    pub fn holds(&self, secret: &str) -> bool {
+        self.authorization.as_deref().and_then(|header| header.strip_prefix("Bearer ")) == Some(secret)
+    }
+
     pub fn server(&self) -> Server {
         Server { url: self.url.clone(), certificate: self.certificate }
     }

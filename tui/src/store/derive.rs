@@ -79,10 +79,10 @@ impl<'a> Deriver<'a> {
             Event::CommitDenied { session, xid, version, rules, changes } => {
                 store.add_stopped_commit(session, Some((xid, version)), Outcome::Deny, rules, &changes)
             }
-            Event::Approval { step: ApprovalStep::Requested { pass, rules, changes: Some(changes), .. }, .. } => {
+            Event::Approval { step: ApprovalStep::Requested { pass: Some(pass), rules, changes: Some(changes), .. }, .. } => {
                 store.add_held_commit(pass, rules, &changes)
             }
-            Event::VaultChanged { .. } | Event::ConnectorChanged { .. } => Ok(()),
+            Event::VaultChanged { .. } | Event::ConnectorChanged { .. } | Event::RemoteServerChanged { .. } => Ok(()),
             Event::CallSpanned(span) => store.note_span(&span).map(|within| self.to_judge.extend(within)),
             Event::Unknown => store.execute("INSERT INTO unknown VALUES (?)", [position]),
             Event::SettingsChanged { settings, .. } => {

@@ -51,7 +51,7 @@ fn called(history: &mut History, number: u8, tool: &str, fate: Fate) {
             version: 1,
             mode: Mode::Enforce,
             judgement,
-            allowance: None,
+            limits: vec![],
             shadow: None,
         },
         approval: None,

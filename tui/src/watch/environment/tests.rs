@@ -60,6 +60,7 @@ impl Case {
             session: SessionId([0; 8]),
             pass: PassId([0; 8]),
             tool_key: String::new(),
+            read_only: false,
             host: "127.0.0.1".into(),
             port: 7000,
             database: "shop".into(),

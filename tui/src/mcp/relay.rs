@@ -11,7 +11,6 @@ use recant_shared::tool::{
 };
 use serde_json::value::RawValue;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
-use tokio::process::ChildStdin;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
@@ -32,16 +31,24 @@ pub struct Relay {
     /// Each request that is not answered yet, by its sender and its id.
     open: RefCell<HashSet<(Side, String)>>,
     ended: RefCell<HashSet<Side>>,
+    /// The client's `initialize`, which it sends only once.
+    greeting: RefCell<Option<String>>,
 }
 
 impl Relay {
     /// The task ends once the client has been sent all that it will be.
-    pub fn new(console: Console, child: ChildStdin) -> (Self, JoinHandle<()>) {
+    pub fn new(console: Console, server: impl AsyncWrite + Send + Unpin + 'static) -> (Self, JoinHandle<()>) {
         let (to_client, for_client) = mpsc::channel(UNWRITTEN_TO_CLIENT);
         let (to_server, for_server) = mpsc::channel(UNWRITTEN_TO_SERVER);
-        tokio::spawn(write(child, for_server));
-        let relay =
-            Self { console, to_client, to_server, open: RefCell::default(), ended: RefCell::default() };
+        tokio::spawn(write(server, for_server));
+        let relay = Self {
+            console,
+            to_client,
+            to_server,
+            open: RefCell::default(),
+            ended: RefCell::default(),
+            greeting: RefCell::default(),
+        };
         (relay, tokio::spawn(write(tokio::io::stdout(), for_client)))
     }
 
@@ -54,9 +61,10 @@ impl Relay {
     ) {
         let (mut first, mut told_of) = (Heard::Beat, None);
         loop {
+            let greeted = self.greeting.borrow().clone().filter(|_| terms.remote).map(Heard::Greeted);
             self.note(&first);
             let (problem, was_governed) = match async { remote()?.pipe(terms).await }.await {
-                Ok(pipe) => (self.carry(pipe, first, &mut heard).await, true),
+                Ok(pipe) => (self.carry(pipe, greeted.into_iter().chain([first]), &mut heard).await, true),
                 Err(problem) => (reworded(problem), false),
             };
             if told_of.replace(problem.clone()).as_ref() != Some(&problem) {
@@ -73,14 +81,25 @@ impl Relay {
     }
 
     /// Gives the reason why it ended.
-    async fn carry(&self, mut pipe: Pipe, first: Heard, heard: &mut mpsc::Receiver<Heard>) -> Problem {
+    async fn carry(
+        &self,
+        mut pipe: Pipe,
+        mut first: impl Iterator<Item = Heard>,
+        heard: &mut mpsc::Receiver<Heard>,
+    ) -> Problem {
         let up = async {
-            let mut frame = first;
-            while let Ok(bytes) = frame.encode()
-                && pipe.heard.send(bytes).await.is_ok()
-            {
-                frame = timeout(BEAT_EVERY, heard.recv()).await.ok().flatten().unwrap_or(Heard::Beat);
-                self.note(&frame);
+            loop {
+                let frame = match first.next() {
+                    Some(frame) => frame,
+                    None => {
+                        let next = timeout(BEAT_EVERY, heard.recv()).await.ok().flatten();
+                        next.inspect(|frame| self.note(frame)).unwrap_or(Heard::Beat)
+                    }
+                };
+                let Ok(bytes) = frame.encode() else { break };
+                if pipe.heard.send(bytes).await.is_err() {
+                    break;
+                }
             }
             // The other direction will say why.
             std::future::pending().await
@@ -101,11 +120,17 @@ impl Relay {
     }
 
     fn note(&self, frame: &Heard) {
+        if let Heard::Message(Side::Client, text) = frame
+            && self.greeting.borrow().is_none()
+            && is_greeting(text)
+        {
+            self.greeting.replace(Some(text.clone()));
+        }
         let (from, headings) = match frame {
             Heard::Message(from, text) => (*from, headings(text)),
             Heard::Unreadable(from, _, heading) => (*from, Vec::from_iter(heading.clone())),
             Heard::Ended(side) => return self.ended.borrow_mut().extend([*side]),
-            Heard::Beat => return,
+            Heard::Beat | Heard::Greeted(_) => return,
         };
         let requests = headings.into_iter().filter(|heading| heading.has_method);
         self.open.borrow_mut().extend(requests.filter_map(|request| Some((from, request.id?))));
@@ -151,6 +176,14 @@ impl Relay {
         let outlet = if to == Side::Client { &self.to_client } else { &self.to_server };
         let _closed_already = outlet.send(line).await;
     }
+}
+
+fn is_greeting(text: &str) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Request {
+        method: String,
+    }
+    serde_json::from_str(text).is_ok_and(|Request { method }| method == "initialize")
 }
 
 /// One for each message of a batch.

@@ -1,13 +1,10 @@
 //! `recant mcp wrap`: a pipe between an MCP client, the server that it starts, and Recant's governor.
 //! It decides nothing, and without the governor it passes nothing on.
 
-mod lines;
-mod relay;
-
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{ExitCode, ExitStatus, Stdio};
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
@@ -20,8 +17,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use self::lines::Ending;
-use self::relay::Relay;
+use super::lines::{self, Ending};
+use super::relay::Relay;
 use crate::context::Context;
 use crate::home::io_problem;
 use crate::watch::{self, NotRun, Plan, Surroundings, Ticket, Watched};
@@ -50,16 +47,7 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<ExitCode, Problem> {
-    let failed = |error| io_problem("run the wrapper", &error);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
-    let code = runtime.block_on(wrap(context, args));
-    // A read of stdin cannot be cancelled, and so is not waited for.
-    runtime.shutdown_background();
-    code.map(ExitCode::from)
-}
-
-async fn wrap(context: &Context, args: Args) -> Result<u8, Problem> {
+pub async fn wrap(context: &Context, args: Args) -> Result<u8, Problem> {
     let failed = |error| io_problem("run the wrapper", &error);
     let Args { name, strict, allow_server_requests, agent, command } = args;
     let ticket = Ticket::of_this_process();
@@ -86,15 +74,9 @@ async fn wrap(context: &Context, args: Args) -> Result<u8, Problem> {
     let (heard, hearing) = mpsc::channel(1);
     tokio::spawn(lines::read(tokio::io::stdin(), Side::Client, heard.clone()));
     let mut reading = tokio::spawn(lines::read(child_out, Side::Server, heard.clone()));
-    // A local server may come back at another address, so the sign-in is read at each attempt.
-    let remote = || match &ticket {
-        Ok(Some(ticket)) => ticket.remote(),
-        Ok(None) => context.remote(),
-        Err(problem) => Err(problem.clone()),
-    };
     let (relay, written) = Relay::new(context.console, child_in);
-    let terms = McpTerms { server: name, agent, strict, allow_server_requests };
-    let mut relaying = std::pin::pin!(relay.run(hearing, remote, &terms));
+    let terms = McpTerms { server: name, agent, strict, allow_server_requests, remote: false };
+    let mut relaying = std::pin::pin!(relay.run(hearing, || super::remote_for(context, &ticket), &terms));
 
     let (mut is_stuck, mut is_read) = (false, false);
     let status = loop {
