@@ -46,6 +46,7 @@ CREATE FUNCTION recant.at_risk(statements text, path text) RETURNS SETOF oid LAN
     )
     SELECT oid FROM reached JOIN pg_class USING (oid)
     WHERE class = 'pg_class'::regclass AND relkind IN ('r', 'p', 'S') AND relpersistence <> 't'
+        AND relnamespace <> 'recant'::regnamespace
 $$;
 
 -- Says which of the `candidates` the statements retype, and whether by a plain cast. In doubt: all, and no.
