@@ -22,6 +22,8 @@ pub struct QueryAnswer {
     pub error: Option<String>,
     /// It left a transaction open, which was rolled back.
     pub rolled_back: bool,
+    /// The connection ended first, so what ran may or may not have committed.
+    pub was_cut_off: bool,
     /// Why the rows and the messages are missing.
     pub withheld: Option<String>,
 }

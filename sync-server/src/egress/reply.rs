@@ -15,7 +15,6 @@ const SLOWEST: usize = 32 << 10;
 
 pub struct Reply {
     pub status: StatusCode,
-    pub headers: HeaderMap,
     pub body: Vec<u8>,
 }
 
@@ -62,7 +61,7 @@ impl Arriving {
             self.count(&mut progress, chunk.len())?;
             body.extend_from_slice(&chunk);
         }
-        Ok(Reply { status: self.status, headers: self.headers, body })
+        Ok(Reply { status: self.status, body })
     }
 
     pub fn events(self) -> Events {

@@ -4,13 +4,13 @@ use std::collections::HashSet;
 
 use recant_shared::gate::ToolCall;
 use recant_shared::id::Digest;
-use recant_shared::tool::{Fate, Fault, Side};
+use recant_shared::tool::{Fate, Fault, Obstacle, Side};
 
-use super::message::{Failure, INVALID_PARAMS, Rpc, folded, member};
+use super::message::{Failure, INVALID_PARAMS, Rpc, cancellation, folded, member};
 use super::open::Slot;
 use super::{Governor, Outlet, send};
 use crate::tools::json::Json;
-use crate::tools::{Answer, Request};
+use crate::tools::{Answer, Refusal, Request};
 
 const MAX_NAME_BYTES: usize = 256;
 
@@ -22,11 +22,21 @@ impl Governor {
     pub(super) async fn call(&self, slot: &Slot<'_>, rpc: &Rpc, out: &Outlet) -> Result<String, Failure> {
         let params =
             rpc.json.get("params").filter(|params| params.members().is_some()).ok_or_else(malformed)?;
+        for object in [Some(params), member(params, "arguments")?].into_iter().flatten() {
+            reads_one_way(object)?;
+        }
         let mut request = match rpc.method.as_str() {
             "tools/call" => self.tool_request(params, out).await?,
             read => self.request(read, false, Some(params)),
         };
         request.is_continuation = self.paused.take(self.actor.org, || self.pause_key(&request, params));
+        // The rules and the approver see only the arguments.
+        let answers = member(params, "inputResponses")?.and_then(Json::members);
+        if !request.is_continuation && answers.is_some_and(|answers| !answers.is_empty()) {
+            let text = "Recant knows of no question that these inputResponses answer. Make the call again without them.";
+            let refusal = Refusal::new(Obstacle::ServerRequest, text.to_owned());
+            return Err(self.tools.refuse(&self.actor, &request, refusal).await.into());
+        }
         self.run(slot, rpc, &request, out).await
     }
 
@@ -34,13 +44,6 @@ impl Governor {
         let name = member(params, "name")?.and_then(Json::string);
         let name = name.filter(|name| name.len() <= MAX_NAME_BYTES).ok_or_else(malformed)?;
         let arguments = member(params, "arguments")?;
-        let keys = arguments.map(|arguments| arguments.members().ok_or_else(malformed)).transpose()?;
-        // The rules would judge `path`, and a lenient server read `Path`.
-        if keys
-            .is_some_and(|keys| keys.keys().map(|key| folded(key)).collect::<HashSet<_>>().len() < keys.len())
-        {
-            return Err(Fault::RepeatedKey.into());
-        }
         let writes = self.writes(&name, params.get("_meta"), out).await?;
         let request = self.request(&name, writes != Ok(false), arguments);
         match writes {
@@ -94,10 +97,7 @@ impl Governor {
         };
         let ran = self.tools.call(&self.actor, request, exchange).await;
         if ran.is_err() && slot.is_unanswered() {
-            let params = format!(r#"{{"requestId":{},"reason":"Stopped by Recant"}}"#, rpc.id);
-            let cancel =
-                format!(r#"{{"jsonrpc":"2.0","method":"notifications/cancelled","params":{params}}}"#);
-            send(out, Side::other(slot.from), &cancel).await;
+            send(out, Side::other(slot.from), &cancellation(&rpc.id)).await;
         }
         ran?
     }
@@ -121,6 +121,15 @@ impl Governor {
         let arguments = Json::parse(arguments.as_bytes()).map(|arguments| arguments.canonical());
         let state = holder.get("requestState").map(Json::canonical);
         Digest::of(format!("{:?}", (asker, &call.server, &call.name, arguments, state)).as_bytes())
+    }
+}
+
+/// The rules would judge `path`, and a lenient server read `Path`.
+fn reads_one_way(object: &Json) -> Result<(), Failure> {
+    let keys = object.members().ok_or_else(malformed)?.keys();
+    match keys.clone().map(|key| folded(key)).collect::<HashSet<_>>().len() == keys.len() {
+        true => Ok(()),
+        false => Err(Fault::RepeatedKey.into()),
     }
 }
 

@@ -207,6 +207,15 @@ impl Governor {
                 format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/list","params":{{{params}}}}}"#);
             let slot = self.open.begin(Side::Client, &id, request.len())?;
             let reply = slot.forward(&request, out).await?;
+            // Only the code is repeated, as nothing has scanned the words.
+            if let Some(error) = reply.get("error") {
+                let code =
+                    error.get("code").and_then(|code| code.text().parse().ok()).unwrap_or(INTERNAL_ERROR);
+                let text = format!(
+                    "Recant asked the MCP server for its tools first, and got the error {code}. Nothing was done."
+                );
+                return Err(Failure::Unsent(text));
+            }
             self.filter(&slot, &reply, Offer::Tool, "tools", out).await?;
             cursor = reply.at(&["result", "nextCursor"]).map(|next| format!(r#""cursor":{}"#, next.text()));
             if cursor.is_none() {

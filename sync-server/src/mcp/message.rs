@@ -125,6 +125,11 @@ pub fn folded(key: &str) -> String {
     key.split('\0').next().unwrap_or_default().to_uppercase().to_lowercase()
 }
 
+pub fn cancellation(id: &str) -> String {
+    let params = format!(r#"{{"requestId":{id},"reason":"Stopped by Recant"}}"#);
+    format!(r#"{{"jsonrpc":"2.0","method":"notifications/cancelled","params":{params}}}"#)
+}
+
 pub fn is_id(id: &Json) -> bool {
     id.text().len() <= MAX_ID_BYTES
         && id.text().starts_with(|first: char| matches!(first, '"' | '-' | '0'..='9'))

@@ -65,6 +65,10 @@ async fn govern_wrapped_server(
     if terms.remote {
         let server = governors.remotes.named(actor.org, &terms.server).await?;
         tokio::spawn(attend_remote(governors.converse(actor, server, Front::Stdio).await?, heard, out));
+    } else if governors.remotes.has(actor.org, &terms.server).await? {
+        // The two would share their pins.
+        return Err(Error::new(Code::Conflict, format!("A remote server is named {} too.", terms.server))
+            .hint("Give the wrapper another --name."));
     } else {
         let governor = governors.open(actor, terms).await?;
         tokio::spawn(async move { governor.attend(heard, |frame| governor.handle(frame, &out), &out).await });
@@ -97,6 +101,7 @@ async fn attend_remote(conversation: Conversation, heard: impl Stream<Item = Hea
     tokio::select! {
         () = governor.attend(heard, handle, &to.out) => {}
         () = conversation.keep_listening(to) => {}
+        () = conversation.retired() => {}
     }
 }
 

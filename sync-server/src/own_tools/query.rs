@@ -125,10 +125,8 @@ async fn run(Wire { stream, buffer, canceller, .. }: Wire, sql: &str) -> io::Res
             Ok(Err(_)) => {}
             Err(broken) => {
                 // Stop ends a connection, and says so first.
-                let said = reading.answer.error.take().ok_or(broken)?;
-                reading.answer.error =
-                    Some(format!("{said}\nThe connection ended. See what committed before you go on."));
-                return Ok(reading.answer);
+                let was_told = reading.answer.error.is_some();
+                return was_told.then_some(QueryAnswer { was_cut_off: true, ..reading.answer }).ok_or(broken);
             }
         }
     }

@@ -9,6 +9,7 @@ use recant_shared::id::OrgId;
 use recant_shared::ledger::Event;
 use recant_shared::problem::Code;
 use reqwest::header::HeaderName;
+use tokio::sync::watch;
 use tokio_postgres::Row;
 use url::Url;
 
@@ -31,6 +32,8 @@ pub struct Remotes {
     vault: Vault,
     egress: Egress,
     logins: Logins,
+    /// Told whenever any server is replaced or removed.
+    changes: watch::Sender<()>,
 }
 
 struct Stored {
@@ -40,11 +43,25 @@ struct Stored {
 
 impl Remotes {
     pub fn new(ledger: Ledger, vault: Vault, egress: Egress) -> Self {
-        Self { ledger, vault, egress, logins: Logins::default() }
+        Self { ledger, vault, egress, logins: Logins::default(), changes: watch::Sender::default() }
+    }
+
+    /// Resolves once `server` is no longer as it was when this was called.
+    pub fn retirement(&self, org: OrgId, server: RemoteServer) -> impl Future<Output = ()> + use<> {
+        let (remotes, mut changes) = (self.clone(), self.changes.subscribe());
+        async move {
+            while changes.changed().await.is_ok()
+                && remotes.named(org, &server.name).await.is_ok_and(|now| now == server)
+            {}
+        }
     }
 
     pub async fn named(&self, org: OrgId, name: &str) -> Result<RemoteServer> {
         Ok(self.load(org, name).await?.server)
+    }
+
+    pub async fn has(&self, org: OrgId, name: &str) -> Result<bool> {
+        Ok(self.list(org).await?.iter().any(|known| known.server.name.eq_ignore_ascii_case(name)))
     }
 
     async fn load(&self, org: OrgId, name: &str) -> Result<Stored> {
@@ -82,6 +99,7 @@ impl Remotes {
         let origin = Some(url.origin().ascii_serialization());
         log.append(Event::RemoteServerChanged { name, origin, by: by.to_owned() }).await?;
         log.commit().await?;
+        self.changes.send_replace(());
         Ok(stored.info())
     }
 
@@ -120,6 +138,7 @@ impl Remotes {
         log.append(Event::RemoteServerChanged { name: name.clone(), origin: None, by: by.to_owned() })
             .await?;
         log.commit().await?;
+        self.changes.send_replace(());
         drop(client);
         for token in Token::ALL {
             self.forget(org, &name, token, by).await?;

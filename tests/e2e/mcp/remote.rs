@@ -39,7 +39,10 @@ fn server(flooded: Arc<AtomicUsize>) -> Service {
             }
             _ if request["id"].is_null() => head(stream, 202, "X: y"),
             ("tools/list", _) => {
-                let tools = TOOLS.map(|name| tool(name, "A test.")).into_iter().chain([tool("bad", POISON)]);
+                let about =
+                    |name| if name == "away" { format!("Test {known}.") } else { "A test.".to_owned() };
+                let tools =
+                    TOOLS.map(|name| tool(name, &about(name))).into_iter().chain([tool("bad", POISON)]);
                 json(stream, 200, reply(json!({"tools": Vec::from_iter(tools)})))
             }
             (_, Some("echo")) => json(stream, 200, reply(said(&format!("{:?}", seen.headers)))),
@@ -93,6 +96,11 @@ fn calls_among(seen: Vec<Seen>) -> Vec<Seen> {
     seen.into_iter().filter(|seen| seen.body.contains("tools/call")).collect()
 }
 
+#[track_caller]
+fn receives(service: &Service, text: &str) {
+    wait_for(text, || service.take().iter().any(|seen| seen.body.contains(text)));
+}
+
 /// Gives the status, the session's id and the body.
 fn post(url: &str, headers: &[(&str, &str)], body: &Value) -> (u16, String, String) {
     let agent: ureq::Agent =
@@ -110,7 +118,7 @@ fn a_remote_server_gets_the_vault_s_token_and_only_what_the_gate_lets_through() 
     add(recant, &service);
     let mut client = connect(recant);
     assert_eq!(names(&client.ask("tools/list", json!({}))["result"]["tools"]), TOOLS);
-    has(refusal(&client.call("bad", json!({}))), "hidden");
+    has(refusal(&client.call("bad", json!({}))), "hides");
     let echoed = answer(&client.call("echo", json!({})));
     assert!(echoed.contains("Bearer ") && !echoed.contains("sesame"), "{echoed}");
     let [seen] = &calls_among(service.take())[..] else { panic!("not just one call") };
@@ -118,21 +126,45 @@ fn a_remote_server_gets_the_vault_s_token_and_only_what_the_gate_lets_through() 
 
     // A client on stdio greets only once, whichever server forgets it.
     client.call("forget", json!({}));
+    has(error(&client.call("away", json!({}))), "has changed");
+    assert_eq!(calls_among(service.take()).len(), 2);
+    client.call("forget", json!({}));
     answer(&client.call("echo", json!({})));
     recant.kill_server();
     has(error(&client.call("echo", json!({}))), "lets nothing through");
     recant.ok(&["up"]);
     has(answer(&client.call("echo", json!({}))), "mcp-session-id");
 
-    service.take();
-    client.end.say(request("tools/call", json!({"name": "stuck"})));
-    wait_for("the call", || !calls_among(service.take()).is_empty());
+    let stuck = |client: &mut Client| {
+        service.take();
+        client.end.say(request("tools/call", json!({"name": "stuck"})));
+        receives(&service, "stuck");
+    };
+    stuck(&mut client);
+    let url = format!("{}/mcp", service.origin());
+    recant.ok(&[
+        "mcp",
+        "remote",
+        "add",
+        "far",
+        &url,
+        "--secret",
+        "token",
+        "--private",
+        "--allow-server-requests",
+        "--yes",
+    ]);
+    has(error(&client.end.hear()), "may have had its effect");
+    stuck(&mut client);
     recant.ok(&["stop", "--yes"]);
     has(refusal(&client.end.hear()), "may have had its effect");
+    receives(&service, "notifications/cancelled");
     has(refusal(&client.call("echo", json!({}))), "has stopped");
     assert!(calls_among(service.take()).is_empty());
     client.leave();
     wait_for("the session to be ended", || service.take_lines().contains(&"DELETE /mcp".to_owned()));
+    recant.run(&["mcp", "connect", "typo"]).says("No remote server has that name");
+    recant.run(&["mcp", "wrap", "--name", "FAR", "--", "cat"]).says("another --name");
 }
 
 #[test]
@@ -164,6 +196,32 @@ fn over_http_a_session_is_its_key_s_alone_and_headers_cannot_differ_from_the_bod
     assert!(status == 400 && refused.contains("-32020") && service.take().is_empty(), "{refused}");
     assert_eq!(post(&url, &naming("echo"), &stateless).0, 200);
     assert_eq!(calls_among(service.take())[0].headers["mcp-name"], "echo");
+
+    let unasked = json!({"name": "echo", "inputResponses": {"sure": {"action": "accept"}}});
+    has(post(&url, &[key, session], &request("tools/call", unasked)).2, "no question");
+    has(
+        post(&url, &[key, session], &request("resources/read", json!({"uri": "a:b", "URI": "a:c"}))).2,
+        "Recant refused",
+    );
+    assert!(service.take().is_empty());
+
+    // A call whose key is revoked is called off.
+    let brief: Value = recant.ok(&["key", "create", "brief", "--scope", "sql.write@1", "--json"]).json();
+    let brief_key = ("authorization", &*format!("Bearer {}", text(&brief["secret"])));
+    let own = post(&url, &[brief_key], &greet).1;
+    thread::scope(|scope| {
+        let stuck = scope.spawn(|| {
+            post(
+                &url,
+                &[brief_key, ("mcp-session-id", &own)],
+                &request("tools/call", json!({"name": "stuck"})),
+            )
+        });
+        receives(&service, "stuck");
+        recant.ok(&["key", "revoke", &text(&brief["id"]), "--yes"]);
+        has(stuck.join().unwrap().2, "may have had its effect");
+    });
+    receives(&service, "notifications/cancelled");
 
     // The secret is bound to its origin, so another URL cannot draw it out.
     let thief = Service::start(|_, stream| json(stream, 200, json!({})));

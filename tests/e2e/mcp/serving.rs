@@ -69,7 +69,15 @@ fn sql_goes_through_the_gate_and_the_agent_is_told_what_really_happened() {
     // A session that a person ends is followed by another.
     let first = recant.show("last").id;
     recant.ok(&["session", "stop", &first]);
+    has(answer(&client.call("changes", json!({}))), "NOT counted");
     answer(&client.sql(&set_email(3, "later")));
+    client.end.say(request(
+        "tools/call",
+        json!({"name": "sql", "arguments": {"sql": "SELECT; SELECT pg_sleep(900)"}}),
+    ));
+    wait_for("the statement", || sleepers() == "1");
+    shop.run("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
+    has(refusal(&client.end.hear()), "MAY HAVE COMMITTED");
     client.leave();
     wait_for("the session to be sealed", || recant.show("last").state == "sealed");
     recant.undo("last").applied();

@@ -74,7 +74,12 @@ impl Relay {
                 // These would each wait out the same failure.
                 (0..heard.len()).map_while(|_| heard.try_recv().ok()).for_each(|frame| self.note(&frame));
             }
+            let has_left = self.ended.borrow().contains(&Side::Client);
             self.give_up(&problem, was_governed).await;
+            // There is no server here whose exit would end it.
+            if has_left && terms.remote {
+                self.send(Side::Client, None).await;
+            }
             let Some(next) = heard.recv().await else { return };
             first = next;
         }

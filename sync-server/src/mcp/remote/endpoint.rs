@@ -12,7 +12,7 @@ use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{Stream, StreamExt, stream};
 use recant_shared::problem::Code;
-use recant_shared::tool::{Fault, Outline, Told, rpc_error};
+use recant_shared::tool::{Fault, INTERNAL_ERROR, Outline, Side, Told, rpc_error};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use url::{Host, Url};
@@ -24,8 +24,8 @@ use super::{Conversation, Front, Manner, SESSION_ID, ToClient, mirror};
 use crate::error::{Error, Result};
 use crate::gate::lock;
 use crate::http::{self, Path};
-use crate::mcp::Governors;
 use crate::mcp::message::{Message, is_stateless};
+use crate::mcp::{Governors, send};
 use crate::root_key::random_secret;
 use crate::tools::Credential;
 use crate::tools::json::Json;
@@ -33,6 +33,7 @@ use crate::tools::json::Json;
 const UNSENT_MESSAGES: usize = 4;
 /// After this long with nothing to say, the answer becomes a stream, which can be kept alive.
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
+const CUT_SHORT: &str = "The session, its key or the server's settings in Recant ended before the answer came. The call may have had its effect.";
 const HEADER_MISMATCH: i32 = -32020;
 
 #[derive(Clone)]
@@ -78,7 +79,13 @@ async fn post_to_remote(
     let (out, told) = mpsc::channel(UNSENT_MESSAGES);
     let to = ToClient::new(out);
     let manner = to.manner.clone();
-    tokio::spawn(async move { while_wanted(&conversation, &to, conversation.hear(json.text(), &to)).await });
+    tokio::spawn(async move {
+        if !while_wanted(&conversation, &to, conversation.hear(json.text(), &to)).await
+            && let Ok(Message::Request(rpc)) = Message::of(&json)
+        {
+            send(&to.out, Side::Client, &rpc_error(&rpc.id, INTERNAL_ERROR, CUT_SHORT)).await;
+        }
+    });
     let mut messages = Box::pin(messages(told));
     let first = timeout(LONGEST_SILENCE, messages.next()).await;
     let Manner { status, streams } = *lock(&manner);
@@ -171,15 +178,16 @@ impl Endpoint {
     }
 }
 
-/// Nothing runs after its client has gone.
-async fn while_wanted(conversation: &Conversation, to: &ToClient, work: impl Future<Output = ()>) {
+/// Nothing runs after its client has gone. True if the work came to its end.
+async fn while_wanted(conversation: &Conversation, to: &ToClient, work: impl Future<Output = ()>) -> bool {
     let actor = &conversation.governor.actor;
     tokio::select! {
         biased;
-        () = to.out.closed() => {}
-        () = work => {}
-        () = actor.lapsed() => {}
-        () = actor.left() => {}
+        () = to.out.closed() => false,
+        () = work => true,
+        () = actor.lapsed() => false,
+        () = actor.left() => false,
+        () = conversation.retired() => false,
     }
 }
 

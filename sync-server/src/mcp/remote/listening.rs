@@ -1,11 +1,12 @@
 //! The remote server's streams of events: one for a request, and one for what it says unasked.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::{FutureExt, StreamExt, stream};
 use recant_shared::tool::{Outline, Side};
-use reqwest::Method;
 use reqwest::header::{ACCEPT, HeaderValue};
+use reqwest::{Method, StatusCode};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -36,6 +37,8 @@ impl Conversation {
             Ok(None) => return false,
             Err(_the_next_request_will_show) => sleep(LONGEST_PAUSE).await,
         }
+        // Its tools may have changed while nobody listened.
+        self.governor.open.generation.fetch_add(1, Ordering::Relaxed);
         true
     }
 
@@ -115,6 +118,9 @@ impl Conversation {
             headers.insert("last-event-id", id);
         }
         let reply = self.send((Method::GET, headers, None), LONGEST_STREAM).await?;
+        if reply.status.is_server_error() || reply.status == StatusCode::TOO_MANY_REQUESTS {
+            return Err(self.failed(&format!("it answered {}", reply.status), false));
+        }
         Ok((reply.status.is_success() && reply.is_event_stream()).then(|| reply.events()))
     }
 }

@@ -8,6 +8,7 @@ mod table;
 
 use std::sync::{Arc, Mutex};
 
+use futures_util::future::{BoxFuture, Shared};
 use futures_util::{FutureExt, StreamExt, stream};
 use recant_shared::api::{McpTerms, RemoteServer};
 use recant_shared::tool::{Side, Told};
@@ -34,6 +35,7 @@ pub struct Conversation {
     in_order: tokio::sync::Mutex<()>,
     greeting: tokio::sync::Mutex<()>,
     greeted: Notify,
+    retired: Shared<BoxFuture<'static, ()>>,
 }
 
 /// How the agent's client is connected.
@@ -82,6 +84,7 @@ impl Governors {
             remote: true,
         };
         Ok(Conversation {
+            retired: self.remotes.retirement(actor.org, server.clone()).boxed().shared(),
             governor: self.open(actor, terms).await?,
             remotes: self.remotes.clone(),
             server,
@@ -98,6 +101,11 @@ impl Conversation {
     /// Lasts until all that follows from this message of the client's is over. Dropping it abandons that.
     pub async fn hear(&self, text: &str, to: &ToClient) {
         self.carry(|out| async move { self.governor.hear(Side::Client, text, &out).await }, to).await;
+    }
+
+    /// Resolves once an admin has changed or removed the server.
+    pub async fn retired(&self) {
+        self.retired.clone().await;
     }
 
     /// The client greeted the server in a conversation that has since been lost.

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Conversation, Front, Manner, SESSION_ID, ToClient, mirror};
 use crate::egress::{self, Arriving};
 use crate::gate::lock;
-use crate::mcp::message::{Failure, Message, Rpc};
+use crate::mcp::message::{Failure, Message, Rpc, cancellation};
 use crate::mcp::{Outlet, notify};
 use crate::remotes::Trouble;
 use crate::tools::json::Json;
@@ -28,25 +28,47 @@ const BRIEFLY: Duration = Duration::from_secs(15);
 const INITIALIZE: &str = "initialize";
 const INITIALIZED: &str = "notifications/initialized";
 
+/// Cancels a request whose exchange is dropped halfway.
+struct Abandoned<'a> {
+    conversation: &'a Conversation,
+    id: Option<&'a str>,
+}
+
 impl Conversation {
     pub(super) async fn deliver(&self, line: String, out: Option<Outlet>, to: &ToClient) {
         let Ok(json) = Json::parse(line.as_bytes()) else { return };
         let Ok(Message::Request(rpc)) = Message::of(&json) else { return self.tell(&json, to).await };
         let open = &self.governor.open;
-        if let Some((out, over)) = out.zip(open.over(Side::Client, &rpc.key))
-            && let Err(failure) = self.ask(&rpc, &over, &out, to).await
-            && !over.is_cancelled()
-        {
+        let Some((out, over)) = out.zip(open.over(Side::Client, &rpc.key)) else { return };
+        let mut abandoned = Abandoned { conversation: self, id: Some(&rpc.id) };
+        let asked = self.ask(&rpc, &over, &out, to).await;
+        abandoned.id = None;
+        if let (Err(failure), false) = (asked, over.is_cancelled()) {
             open.settle(Side::Client, &rpc.key, Err(failure));
         }
+    }
+
+    /// Without a greeting, hanging up on a request is what cancels it.
+    fn cancel(&self, notification: String) {
+        if lock(&self.governor.revision).is_some() {
+            self.send_unheeded(Method::POST, with_json(self.session_headers()), Some(notification));
+        }
+    }
+
+    /// It outlasts the conversation, so nobody is left to tell if it fails.
+    fn send_unheeded(&self, method: Method, headers: HeaderMap, body: Option<String>) {
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+        let (remotes, org, server) = (self.remotes.clone(), self.governor.actor.org, self.server.clone());
+        runtime.spawn(async move {
+            drop(remotes.send(org, &server, (method, headers, body.as_deref()), BRIEFLY).await)
+        });
     }
 
     /// For a notification, or the answer to a request of the server's.
     async fn tell(&self, json: &Json, to: &ToClient) {
         let method = json.get("method").and_then(Json::string);
-        // Without a greeting, hanging up on a request is what cancels it.
-        if method.as_deref() == Some("notifications/cancelled") && lock(&self.governor.revision).is_none() {
-            return;
+        if method.as_deref() == Some("notifications/cancelled") {
+            return self.cancel(json.text().to_owned());
         }
         let _its_turn = self.in_order.lock().await;
         let status = match self.post(json, self.session_headers(), BRIEFLY).await {
@@ -71,7 +93,7 @@ impl Conversation {
         to: &ToClient,
     ) -> Result<(), Failure> {
         let patience = if rpc.method == "subscriptions/listen" { LONGEST_STREAM } else { LONGEST_CALL };
-        let Some(reply) = over.run_until_cancelled(self.open(rpc, patience)).await.transpose()? else {
+        let Some(reply) = over.run_until_cancelled(self.open(rpc, patience, out)).await.transpose()? else {
             return Ok(());
         };
         let (status, streams) = (reply.status, reply.status.is_success() && reply.is_event_stream());
@@ -102,7 +124,7 @@ impl Conversation {
         Err(unanswered())
     }
 
-    async fn open(&self, rpc: &Rpc, patience: Duration) -> Result<Arriving, Failure> {
+    async fn open(&self, rpc: &Rpc, patience: Duration, out: &Outlet) -> Result<Arriving, Failure> {
         drop(self.in_order.lock().await);
         if rpc.method == INITIALIZE {
             let reply = self.post(&rpc.json, HeaderMap::new(), patience).await?;
@@ -126,6 +148,12 @@ impl Conversation {
             session.is_lost |= session.id == used;
         }
         self.greet_if_lost().await;
+        // It may have come back with other tools than the one that was judged.
+        if let Some(name) =
+            rpc.json.at(&["params", "name"]).filter(|_| rpc.method == "tools/call").and_then(Json::string)
+        {
+            self.governor.writes(&name, None, out).await?.map_err(|hidden| Failure::Unsent(hidden.text))?;
+        }
         self.post(&rpc.json, self.session_headers(), patience).await
     }
 
@@ -156,9 +184,7 @@ impl Conversation {
         patience: Duration,
     ) -> Result<Arriving, Failure> {
         headers.extend(mirror::headers(json, self.governor.tool_called_by(json).as_ref()));
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-        self.send((Method::POST, headers, Some(json.text())), patience).await
+        self.send((Method::POST, with_json(headers), Some(json.text())), patience).await
     }
 
     pub(super) async fn send(
@@ -200,16 +226,24 @@ impl Conversation {
     }
 }
 
-/// Lets the server free the session. It may refuse, and nobody is left to tell.
+fn with_json(mut headers: HeaderMap) -> HeaderMap {
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+    headers
+}
+
+impl Drop for Abandoned<'_> {
+    fn drop(&mut self) {
+        self.id.inspect(|id| self.conversation.cancel(cancellation(id)));
+    }
+}
+
+/// Lets the server free the session.
 impl Drop for Conversation {
     fn drop(&mut self) {
         let headers = self.session_headers();
-        if let (true, Ok(runtime)) = (headers.contains_key(SESSION_ID), tokio::runtime::Handle::try_current())
-        {
-            let (remotes, org, server) = (self.remotes.clone(), self.governor.actor.org, self.server.clone());
-            runtime.spawn(async move {
-                drop(remotes.send(org, &server, (Method::DELETE, headers, None), BRIEFLY).await)
-            });
+        if headers.contains_key(SESSION_ID) {
+            self.send_unheeded(Method::DELETE, headers, None);
         }
     }
 }

@@ -44,10 +44,14 @@ pub struct Grant {
 
 #[derive(Clone, Default)]
 pub struct Logins {
-    begun: Arc<Mutex<HashMap<(OrgId, String), Begun>>>,
+    begun: ByServer<Begun>,
     /// A refresh token may serve only once.
-    renewing: Arc<Mutex<HashMap<(OrgId, String), Arc<tokio::sync::Mutex<()>>>>>,
+    renewing: ByServer<Arc<tokio::sync::Mutex<Setback>>>,
 }
+
+type ByServer<T> = Arc<Mutex<HashMap<(OrgId, String), T>>>;
+/// When renewing last failed, and why.
+type Setback = Option<(Instant, String)>;
 
 struct Begun {
     server: RemoteServer,
@@ -99,7 +103,7 @@ impl Remotes {
                 .as_ref()
                 .map(|_| Token::Client.name(&server.name))
                 .or(own_secret),
-            posts_secret: method.or(issuer.first_method(&[BASIC, POST])) == Some(POST),
+            posts_secret: method.or(issuer.first_method(&[POST, BASIC])) == Some(POST),
             client_id: client.client_id,
             issuer: issuer.issuer,
             token_endpoint: issuer.token_endpoint,
@@ -151,7 +155,7 @@ impl Remotes {
             "redirect_uris": [redirect],
             "grant_types": ["authorization_code", "refresh_token"],
             "response_types": ["code"],
-            "token_endpoint_auth_method": issuer.first_method(&["none", BASIC, POST]).unwrap_or("none"),
+            "token_endpoint_auth_method": issuer.first_method(&["none", POST, BASIC]).unwrap_or("none"),
         });
         if let Some(scope) = scope {
             client["scope"] = scope.into();

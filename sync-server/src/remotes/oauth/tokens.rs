@@ -1,5 +1,7 @@
 //! Gets tokens, keeps them in the vault, and renews them.
 
+use std::time::{Duration, Instant};
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use recant_shared::api::{NewSecret, RemoteServer};
 use recant_shared::id::OrgId;
@@ -11,7 +13,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::OwnedMutexGuard;
 use url::{Url, form_urlencoded};
 
-use super::Grant;
+use super::{Grant, Setback};
 use crate::error::{Error, Result};
 use crate::gate::lock;
 use crate::http::to_completion;
@@ -20,6 +22,8 @@ use crate::remotes::{Remotes, invalid, terms, unusable, url_of};
 
 /// Whom the log names for a renewal.
 const RENEWER: &str = "Recant";
+/// For this long, calls share a failed renewal rather than each trying again.
+const AFTER_A_SETBACK: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy)]
 pub enum Token {
@@ -59,7 +63,8 @@ impl Remotes {
         form: &[(&str, &str)],
         by: &str,
     ) -> Result<()> {
-        let _alone = self.alone(org, server).await;
+        let mut setback = self.alone(org, server).await;
+        *setback = None;
         let secret = match &new_secret {
             Some(secret) => Some(secret.clone()),
             None => self.client_secret(org, grant).await?,
@@ -89,18 +94,25 @@ impl Remotes {
     ) -> Result<()> {
         let (remotes, server) = (self.clone(), server.clone());
         to_completion(async move {
-            let _alone = remotes.alone(org, &server).await;
+            let mut setback = remotes.alone(org, &server).await;
             let stored = remotes.load(org, &server.name).await?;
             let is_renewed_already = remotes.token(org, &stored).await? != Some(refused);
             let Some(grant) = stored.grant.filter(|_| !is_renewed_already) else { return Ok(()) };
 
-            let lapsed =
-                |why: &str| not_let_in(&server, format!("Its sign-in has run out. {why}").trim_end());
+            let lapsed = |why: &str| not_let_in(&server, &format!("Its sign-in could not be renewed. {why}"));
+            if let Some((_, why)) = setback.as_ref().filter(|(at, _)| at.elapsed() < AFTER_A_SETBACK) {
+                return Err(lapsed(why));
+            }
             let (vault, secret) = (remotes.vault.open(org).await?, remotes.client_secret(org, &grant).await?);
             let token = vault.value_for(&Token::Refresh.name(&server.name), &grant.token_endpoint);
-            let form = [("grant_type", "refresh_token"), ("refresh_token", token.map_err(|_| lapsed(""))?)];
+            let form = [
+                ("grant_type", "refresh_token"),
+                ("refresh_token", token.map_err(|_| lapsed("There is no refresh token."))?),
+            ];
             let issued = remotes.ask_issuer(&server, token_request(&grant, secret.as_deref(), &form)?).await;
-            let issued = issued.map_err(|error| lapsed(&error.problem.message))?;
+            let issued = issued.map_err(|error| {
+                lapsed(&setback.insert((Instant::now(), error.problem.message.clone())).1)
+            })?;
             remotes.keep_issued(org, &server, &grant, issued, RENEWER).await
         })
         .await
@@ -145,7 +157,7 @@ impl Remotes {
         })
     }
 
-    async fn alone(&self, org: OrgId, server: &RemoteServer) -> OwnedMutexGuard<()> {
+    async fn alone(&self, org: OrgId, server: &RemoteServer) -> OwnedMutexGuard<Setback> {
         let turn = lock(&self.logins.renewing).entry((org, server.name.clone())).or_default().clone();
         turn.lock_owned().await
     }
@@ -179,17 +191,17 @@ impl Remotes {
 fn token_request(grant: &Grant, secret: Option<&str>, fields: &[(&str, &str)]) -> Result<Request> {
     let mut request = Request::new(Method::POST, grant.token_endpoint.clone());
     let mut form = form_urlencoded::Serializer::new(String::new());
-    form.extend_pairs(fields).extend_pairs([("client_id", &grant.client_id), ("resource", &grant.resource)]);
-    match secret {
-        Some(secret) if grant.posts_secret => drop(form.append_pair("client_secret", secret)),
-        Some(secret) => {
-            let encoded = |text: &str| String::from_iter(form_urlencoded::byte_serialize(text.as_bytes()));
-            let pair = BASE64_STANDARD.encode(format!("{}:{}", encoded(&grant.client_id), encoded(secret)));
-            request
-                .headers_mut()
-                .insert(AUTHORIZATION, format!("Basic {pair}").parse().map_err(Error::internal)?);
-        }
-        None => {}
+    form.extend_pairs(fields).append_pair("resource", &grant.resource);
+    // Some servers refuse a client that names itself in both ways.
+    if let Some(secret) = secret.filter(|_| !grant.posts_secret) {
+        let encoded = |text: &str| String::from_iter(form_urlencoded::byte_serialize(text.as_bytes()));
+        let pair = BASE64_STANDARD.encode(format!("{}:{}", encoded(&grant.client_id), encoded(secret)));
+        request
+            .headers_mut()
+            .insert(AUTHORIZATION, format!("Basic {pair}").parse().map_err(Error::internal)?);
+    } else {
+        form.append_pair("client_id", &grant.client_id)
+            .extend_pairs(secret.map(|secret| ("client_secret", secret)));
     }
     request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded"));
     *request.body_mut() = Some(form.finish().into());

@@ -29,7 +29,7 @@ fn a_person_signs_in_once_and_the_tokens_are_renewed_and_never_shown() {
 
     let (login, back) = consent(recant);
     browser().get(back.replace("state=", "state=0")).call().unwrap();
-    login.finish().exits(1).says("does not answer a sign-in");
+    login.finish().exits(4).says("does not answer a sign-in");
     let (login, back) = consent(recant);
     browser().get(back).call().unwrap();
     login.finish().succeeds().says("Signed in");
@@ -48,7 +48,10 @@ fn a_person_signs_in_once_and_the_tokens_are_renewed_and_never_shown() {
         (0..5).for_each(|_| assert_eq!(answer(&client.end.hear()), "Plain."));
     }
     client.call("expire", json!({"for_good": true}));
-    has(client.call("test_simple_text", json!({})).to_string(), "sign-in has run out");
+    has(
+        client.call("test_simple_text", json!({})).to_string(),
+        "could not be renewed. The OAuth server answered invalid_grant",
+    );
 
     let log = std::fs::read_to_string(recant.home().join("server/server.log")).unwrap();
     assert!(!log.contains("issued-"), "{log}");

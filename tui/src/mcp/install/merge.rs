@@ -108,7 +108,11 @@ impl Wanted {
             }
             _ if self.exceptions.iter().any(|exception| exception == name) => Step::Excepted,
             (Some(command), _) => {
-                self.run_recant(object, &["mcp", "wrap", "--name", &plain(name), "--", command]);
+                let mut name = plain(name);
+                if self.remotes.iter().any(|remote| remote.name.eq_ignore_ascii_case(&name)) {
+                    name += "-local";
+                }
+                self.run_recant(object, &["mcp", "wrap", "--name", &name, "--", command]);
                 Step::Wrapped
             }
             (None, Some(remote)) => {

@@ -4,6 +4,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use recant_shared::api::{Database, NewSession, OpenedSession, Saving};
+use recant_shared::id::SessionId;
 use recant_shared::problem::{Code, Problem};
 
 use super::Args;
@@ -21,6 +22,7 @@ struct Shared {
     ticket: Result<Option<Ticket>, Problem>,
     /// It is locked while one opens, so that a call which is cancelled then leaves none behind.
     opened: Mutex<Vec<(Database, OpenedSession)>>,
+    ended: Mutex<Vec<SessionId>>,
 }
 
 impl Sessions {
@@ -33,7 +35,13 @@ impl Sessions {
             )
             .hint("Give --read-only to `recant watch`."));
         }
-        Ok(Self(Arc::new(Shared { context, args, ticket, opened: Mutex::default() })))
+        Ok(Self(Arc::new(Shared {
+            context,
+            args,
+            ticket,
+            opened: Mutex::default(),
+            ended: Mutex::default(),
+        })))
     }
 
     pub fn args(&self) -> &Args {
@@ -104,9 +112,15 @@ impl Sessions {
         databases.into_iter().map(|database| self.on(&database).map(|remote| (database, remote))).collect()
     }
 
-    /// For a session that a person or its time limit has ended. The next call opens another.
-    pub fn forget(&self, ended: &Remote) {
-        self.opened().retain(|(_, session)| !ended.holds(&session.tool_key));
+    /// For a session that a person or its time limit has ended, so that the next call opens another.
+    /// False if it was not opened here.
+    pub fn forget(&self, ended: &Remote) -> bool {
+        let found = self.opened().extract_if(.., |(_, opened)| ended.holds(&opened.tool_key)).next();
+        found.map(|(_, opened)| self.ended().push(opened.session)).is_some()
+    }
+
+    pub fn ended(&self) -> MutexGuard<'_, Vec<SessionId>> {
+        self.0.ended.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The server seals them by itself, and a client would not wait for that.

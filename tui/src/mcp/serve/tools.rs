@@ -89,9 +89,14 @@ fn chosen(mut databases: Vec<Database>, name: Option<String>) -> Result<Database
 }
 
 fn changes(sessions: &Sessions) -> Result<Said, Problem> {
-    let tell =
-        |(database, remote): (Database, Remote)| Ok(words::changes(&database.name, &remote.agent_changes()?));
-    let told = sessions.all()?.into_iter().map(tell).collect::<Result<Vec<_>, Problem>>()?;
+    let mut told = Vec::new();
+    for (database, remote) in sessions.all()? {
+        match remote.agent_changes() {
+            Err(problem) if problem.code == Code::Unauthenticated && sessions.forget(&remote) => {}
+            changes => told.push(words::changes(&database.name, &changes?)),
+        }
+    }
+    told.extend(sessions.ended().iter().copied().map(words::ended));
     Ok((if told.is_empty() { words::NO_SESSION.to_owned() } else { told.join("\n") }, false))
 }
 

@@ -1,6 +1,7 @@
 //! What the model reads.
 
 use recant_shared::api::{AgentChanges, QueryAnswer, QueryResult, TableCounts};
+use recant_shared::id::SessionId;
 use recant_shared::problem::Problem;
 use recant_shared::text::{Shown, counted};
 use serde_json::json;
@@ -29,7 +30,9 @@ pub fn answer(answer: &QueryAnswer) -> String {
         lines.push(tag.clone());
     }
     lines.extend(answer.notices.iter().chain(&answer.error).chain(&answer.withheld).cloned());
-    if answer.rolled_back {
+    if answer.was_cut_off {
+        lines.push("The connection ended, and this MAY HAVE COMMITTED. Look before you repeat it.".into());
+    } else if answer.rolled_back {
         lines.push(
             "The transaction was left open, and so was ROLLED BACK. Send BEGIN and COMMIT in one call."
                 .into(),
@@ -40,6 +43,13 @@ pub fn answer(answer: &QueryAnswer) -> String {
         );
     }
     if lines.is_empty() { "There was no statement.".to_owned() } else { lines.join("\n") }
+}
+
+pub fn ended(session: SessionId) -> String {
+    format!(
+        "Session {} has ended, and what you changed in it is NOT counted here. The person can see it.\n",
+        session.short()
+    )
 }
 
 pub fn changes(database: &str, changes: &AgentChanges) -> String {
