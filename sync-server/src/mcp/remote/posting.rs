@@ -164,7 +164,12 @@ impl Conversation {
             let greeting = Some(lock(&self.session))
                 .filter(|session| session.is_lost)
                 .and_then(|lost| lost.greeting.clone());
-            let Some(greeting) = greeting else { return };
+            let Some(Ok(greeting)) = greeting.map(|text| Json::parse(text.as_bytes())) else { return };
+            // The client may be using its first id again, for the request that found the session lost.
+            let Some(greeting) = greeting.get("id").map(|id| greeting.with(id, r#""recant-greeting""#))
+            else {
+                return;
+            };
             self.governor.open.generation.fetch_add(1, Ordering::Relaxed);
             let (nobody, ready) = (
                 ToClient::new(mpsc::channel(1).0),
