@@ -76,6 +76,8 @@ hex_ids! {
     UndoId(8);
     ApprovalId(8);
     BudgetId(8);
+    /// One proposed change. If the change has to be rebuilt, it gets another.
+    SuggestionId(8);
     /// One call to a tool.
     CallId(8);
     /// It follows from the names of the server and the tool.

@@ -27,6 +27,11 @@ impl Error {
         Self { problem: self.problem.hint(hint), ..self }
     }
 
+    /// Whether it lies in what was asked, so that asking again would change nothing.
+    pub fn is_the_callers(&self) -> bool {
+        self.cause.is_none()
+    }
+
     fn because(self, cause: impl Into<anyhow::Error>) -> Self {
         Self { cause: Some(cause.into()), ..self }
     }

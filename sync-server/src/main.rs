@@ -6,11 +6,9 @@ mod error;
 
 mod egress;
 mod root_key;
-mod rules;
 
 mod store;
 
-mod gate;
 mod http;
 mod tls;
 
@@ -27,7 +25,13 @@ mod webhook;
 mod approvals;
 mod budgets;
 
+mod rules;
 mod stops;
+
+mod gate;
+mod wording;
+
+mod suggestions;
 
 mod passes;
 mod retention;

@@ -22,11 +22,13 @@ use crate::rules::{self, Book};
 use crate::sessions::routes::GatewayAddress;
 use crate::sessions::{self, Sessions};
 use crate::stops::{self, Stops};
+use crate::suggestions::{self, Suggestions};
 use crate::teams::{self, ServerNames};
 use crate::tools::Tools;
 use crate::undo::{self, Undos};
 use crate::vault::{self, Vault};
 use crate::webhook::{self, Webhooks};
+use crate::wording::{self, Wordings};
 use crate::{http, onboarding, orgs, settings, upkeep};
 
 pub struct Listeners {
@@ -71,6 +73,14 @@ pub async fn serve(
     let (tools, pins) = (Tools::start(gates.clone(), vault.clone()).await?, Pins::new(ledger.clone()));
     let sessions = Sessions::new(ledger.clone(), gateway.clone(), gates.clone(), tools.clone());
     let connectors = Connectors::new(ledger.clone(), vault.clone(), egress.clone(), tools.clone());
+    let wordings = Wordings { ledger: ledger.clone(), vault: vault.clone(), egress: egress.clone() };
+    let suggestions = Suggestions {
+        ledger: ledger.clone(),
+        book: book.clone(),
+        budgets: budgets.clone(),
+        vault: vault.clone(),
+        wordings: wordings.clone(),
+    };
     let remotes = Remotes::new(ledger.clone(), vault.clone(), egress);
     let governors = Governors::new(tools.clone(), pins.clone(), remotes.clone());
     let undos = Undos::new(sessions.clone());
@@ -96,7 +106,9 @@ pub async fn serve(
         orgs::router(ledger.clone()),
         teams::router(sessions.clone(), names),
         settings::router(ledger.clone()),
-        rules::routes::router(book.clone()).layer(Extension(vault.clone())),
+        rules::routes::router(book.clone()).layer(Extension(vault.clone())).layer(Extension(budgets.clone())),
+        suggestions::routes::router(suggestions.clone()),
+        wording::routes::router(wordings),
         connectors::routes::router(connectors.clone()),
         vault::routes::router(vault.clone()),
         ledger::routes::router(ledger.clone()),
@@ -122,6 +134,7 @@ pub async fn serve(
         () = gateway.serve(listeners.gateway) => {}
         () = upkeep::run(&sessions, &undos) => {}
         () = upkeep::run_for_gate(&ledger, &approvals, &budgets) => {}
+        () = upkeep::run_for_suggestions(&suggestions) => {}
         () = webhooks.deliver() => {}
         () = sessions.follow_holders() => {}
         lost = ledger.store.hold(claim) => return Err(lost),

@@ -11,6 +11,7 @@ use crate::databases::Database;
 use crate::error::{Error, Result};
 use crate::ledger::Ledger;
 use crate::sessions::Sessions;
+use crate::suggestions::Suggestions;
 use crate::undo::Undos;
 use crate::{orgs, retention};
 
@@ -43,6 +44,18 @@ pub async fn run_for_gate(ledger: &Ledger, approvals: &Approvals, budgets: &Budg
             outcomes.push(approvals.expire(org).await);
         }
         Ok(outcomes.into_iter().filter_map(Result::err).map(|error| format!("gate: {error}")).collect())
+    })
+    .await;
+}
+
+/// Runs until it is dropped.
+pub async fn run_for_suggestions(suggestions: &Suggestions) {
+    repeat(async || {
+        let mut failures = Vec::new();
+        for due in suggestions.due().await? {
+            failures.extend(suggestions.tend(due).await.err().map(|error| format!("suggestions: {error}")));
+        }
+        Ok(failures)
     })
     .await;
 }

@@ -6,6 +6,7 @@
 mod by_hand;
 mod gateway;
 mod rebuild;
+mod replay;
 mod with_recant;
 mod workload;
 mod wrapper;
@@ -34,6 +35,7 @@ fn main() -> ExitCode {
             let verdict = large_session(start(), USUAL_ROWS);
             gateway::report(&start());
             wrapper::report(&Recant::up());
+            replay::report(&start());
             verdict
         }
         Some(("gateway", _)) => {
@@ -44,6 +46,10 @@ fn main() -> ExitCode {
             wrapper::report(&Recant::up());
             ExitCode::SUCCESS
         }
+        Some(("replay", _)) => {
+            replay::report(&start());
+            ExitCode::SUCCESS
+        }
         Some((wrapper::SERVE, _)) => {
             wrapper::serve();
             ExitCode::SUCCESS
@@ -51,7 +57,7 @@ fn main() -> ExitCode {
         Some((_, Ok(rows @ 1..))) => large_session(start(), rows),
         Some(_) => {
             eprintln!(
-                "Usage: recant-bench [ROWS | gateway | wrapper]    (default: {USUAL_ROWS} rows, then both)"
+                "Usage: recant-bench [ROWS | gateway | wrapper | replay]    (default: {USUAL_ROWS} rows, then the rest)"
             );
             ExitCode::from(2)
         }

@@ -72,6 +72,13 @@ fn few_real_tools_are_flagged_and_pins_outlast_a_restart() {
     }
 }
 
+#[test]
+fn a_suggestion_is_borne_out_by_replay_and_accepted_offline() {
+    if let Some(shared) = shared() {
+        check(&shared, "records.py", &["suggestions".into()]);
+    }
+}
+
 /// With no event triggers, so DDL is saved by the gateway, and a dropped publication cannot be mended.
 #[test]
 fn the_undo_cases_are_undone_exactly_by_a_table_owner() {

@@ -25,6 +25,7 @@ mod sessions;
 mod shop;
 mod signing;
 mod stories;
+mod suggestions;
 mod sync;
 mod teams;
 mod terminal;

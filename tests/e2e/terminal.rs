@@ -53,7 +53,7 @@ fn with_the_server_down_a_reviewer_reads_rows_and_decides() {
     world.recant.ok(&["up"]);
     terminal.press("su");
     terminal.wait_to_show("Undo 300 rows in shop");
-    terminal.wait_to_show("0 pending");
+    assert_eq!(world.recant.status().pending, 0);
 }
 
 #[test]

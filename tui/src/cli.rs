@@ -72,6 +72,9 @@ enum Command {
     /// Read, change and try the rules that allow, hold or deny each call
     #[command(subcommand)]
     Rules(crate::rules::Command),
+    /// Review the rules that Recant suggests from what happened
+    #[command(subcommand)]
+    Suggest(crate::suggestions::cli::Command),
     /// Decide on statements that the rules have held
     #[command(subcommand)]
     Approval(approvals::cli::Command),
@@ -143,6 +146,7 @@ impl Cli {
             }
             Command::Undo(args) => return undo::cli::run(context, &args),
             Command::Rules(command) => return command.run(context),
+            Command::Suggest(command) => command.run(context)?,
             Command::Approval(command) => command.run(context)?,
             Command::Budget(command) => command.run(context)?,
             Command::Stop(args) => approvals::stop::stop(context, args)?,

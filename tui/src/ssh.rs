@@ -3,24 +3,15 @@
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::OnceLock;
 use std::{env, fs};
 
 use recant_shared::problem::{Code, Problem};
 use recant_shared::team::Statement;
 
 use crate::home::io_problem;
+use crate::terminal_loan::with_terminal;
 
 const USUAL_KEYS: [&str; 5] = ["id_ed25519_sk", "id_ecdsa_sk", "id_ed25519", "id_ecdsa", "id_rsa"];
-
-type Lender = Box<dyn Fn(&mut dyn FnMut()) + Send + Sync>;
-
-/// A process has one terminal. This is set while the UI has it.
-static LENDER: OnceLock<Lender> = OnceLock::new();
-
-pub fn borrow_terminal_from(lender: impl Fn(&mut dyn FnMut()) + Send + Sync + 'static) {
-    LENDER.get_or_init(|| Box::new(lender));
-}
 
 /// The file that was given, or else `RECANT_SSH_KEY`, the one remembered, or a usual one in `~/.ssh`.
 pub fn key_file(given: Option<&Path>, remembered: Option<&Path>) -> Result<PathBuf, Problem> {
@@ -40,13 +31,9 @@ pub fn key_file(given: Option<&Path>, remembered: Option<&Path>) -> Result<PathB
 
 /// `key` may be a public key whose private half is in `ssh-agent`. `purpose` follows "Signing to".
 pub fn sign(key: &Path, statement: &Statement, purpose: &str) -> Result<String, Problem> {
-    let mut outcome = Err(ErrorKind::BrokenPipe.into());
-    let mut work = || outcome = run_ssh_keygen(key, statement, purpose);
-    match LENDER.get() {
-        Some(lend) => lend(&mut work),
-        None => work(),
-    }
-    match outcome {
+    match with_terminal(|| run_ssh_keygen(key, statement, purpose))
+        .unwrap_or(Err(ErrorKind::BrokenPipe.into()))
+    {
         Ok(Some(signature)) => Ok(signature),
         Ok(None) => Err(Problem::new(
             Code::Failed,

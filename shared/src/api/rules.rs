@@ -6,8 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::gate::{Diagnostic, Facts, Judgement, Mode, Outcome, RulesChange, ToolCall};
-use crate::id::SessionId;
+use crate::gate::{Diagnostic, Facts, Judgement, Mode, RulesChange, ToolCall};
 
 /// From `GET /v1/rules/versions/{version}`.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -89,46 +88,8 @@ pub struct CallChecked {
 #[serde(deny_unknown_fields)]
 pub struct DraftRules {
     pub text: String,
-    /// Leaves out the sessions that began longer ago than this.
+    /// Leaves out the calls that were made longer ago than this.
     pub within_seconds: Option<u64>,
-}
-
-/// How a draft and the rules in force differ on the recorded calls.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Replay {
-    /// The version in force.
-    pub against: u32,
-    pub sessions: u64,
-    /// Those that were judged again.
-    pub calls: u64,
-    pub changed: u64,
-    /// The commonest first.
-    pub changes: Vec<OutcomeChange>,
-    /// Calls with no record of what the rules saw. They are not among `calls`.
-    pub unrecorded: u64,
-    /// Calls that write, of which nothing was committed. They were judged at no rows.
-    pub unmeasured: u64,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct OutcomeChange {
-    pub from: Outcome,
-    pub to: Outcome,
-    /// The draft's rules that stop these calls or, if it allows them, those that stop them now.
-    pub rules: Vec<String>,
-    pub calls: u64,
-    pub samples: Vec<ReplayedCall>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct ReplayedCall {
-    pub session: SessionId,
-    #[schema(value_type = String)]
-    pub at: Timestamp,
-    pub agent: String,
-    pub database: String,
-    /// Those of its transaction, if that was committed.
-    pub rows: Option<u64>,
-    /// Cut short, and absent once the session has expired.
-    pub sql: Option<String>,
+    /// The version to set it beside, if not the one in force.
+    pub against: Option<u32>,
 }

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Measured;
+use super::{Facts, Measured};
 use crate::api::Settings;
 use crate::id::{ApprovalId, DatabaseId, Digest, PassId, PersonId};
 use crate::problem::{Code, Problem};
@@ -76,6 +76,7 @@ pub enum ApprovalStep {
         agent: String,
         opened_by: String,
         rules: Vec<String>,
+        facts: Vec<Facts>,
         changes: Option<Vec<Measured>>,
         /// Of the statements and sample rows that were shown, salted.
         held: Digest,
@@ -185,10 +186,16 @@ impl Approval {
 impl ApprovalStep {
     pub(crate) fn names(&mut self) -> Vec<&mut String> {
         match self {
-            Self::Requested { server, agent, opened_by, rules, changes, .. } => {
-                let tables = changes.iter_mut().flatten().map(|change| &mut change.table);
-                let tables = tables.flat_map(|table| [&mut table.schema, &mut table.name]);
-                [agent, opened_by].into_iter().chain(server).chain(rules).chain(tables).collect()
+            Self::Requested { server, agent, opened_by, rules, facts, changes, .. } => {
+                let named = facts.iter_mut().flat_map(Facts::names);
+                let changed = changes.iter_mut().flatten().flat_map(Measured::names);
+                [agent, opened_by]
+                    .into_iter()
+                    .chain(server)
+                    .chain(rules)
+                    .chain(named)
+                    .chain(changed)
+                    .collect()
             }
             Self::Voted(vote) => vote.reason.iter_mut().chain([&mut vote.by]).collect(),
             Self::Approved { .. } | Self::Denied | Self::Expired | Self::Used { .. } => vec![],

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::session::{TableName, Transaction, Verb};
+use crate::session::{ObjectId, TableName, Transaction, Verb};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -36,6 +36,14 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub fn changes_rows(self) -> bool {
+        matches!(self, Self::Insert | Self::Update | Self::Delete)
+    }
+
+    pub fn changes_nothing(self) -> bool {
+        matches!(self, Self::Session | Self::ReadWrite | Self::Read)
+    }
+
     /// As rules and JSON spell it.
     pub fn name(self) -> &'static str {
         match self {
@@ -95,6 +103,16 @@ impl Facts {
         self.kinds.iter().all(|kind| kinds.contains(kind))
     }
 
+    /// Each kind that the rules judge it as.
+    pub fn judged_as(&self) -> impl Iterator<Item = Kind> {
+        self.kinds.iter().copied().chain(self.kinds.is_empty().then_some(Kind::Unknown))
+    }
+
+    /// BEGIN and COMMIT cost nothing, so that a transaction which was paid for can end.
+    pub fn counts_as_a_call(&self) -> bool {
+        !self.is_only(&[Kind::Session, Kind::ReadWrite])
+    }
+
     pub(crate) fn names(&mut self) -> impl Iterator<Item = &mut String> {
         self.tables.iter_mut().chain(&mut self.written).chain(&mut self.functions)
     }
@@ -110,17 +128,21 @@ impl Measured {
 
     /// What the change stream showed, as the tally would have counted it.
     pub fn all_of(transaction: &Transaction) -> Vec<Self> {
+        let work = || transaction.schema.iter().flat_map(|work| &work.changes);
         let rows = transaction.tables.iter().flat_map(|changes| {
+            // The record has truncated rows as deleted, and the tally does not count them.
+            let table = ObjectId::of_relation(changes.relation);
+            let was_emptied = work().any(|change| (change.verb, change.object) == (Verb::Emptied, table));
             [
                 (Kind::Insert, changes.inserted),
                 (Kind::Update, changes.updated),
-                (Kind::Delete, changes.deleted),
+                (Kind::Delete, if was_emptied { 0 } else { changes.deleted }),
             ]
             .into_iter()
             .filter(|(_, rows)| *rows > 0)
             .map(|(kind, rows)| Self { table: changes.table.clone(), kind, rows })
         });
-        let schema = transaction.schema.iter().flat_map(|work| &work.changes).filter_map(|change| {
+        let schema = work().filter_map(|change| {
             let kind = match change.verb {
                 Verb::Emptied => Kind::Truncate,
                 _ if change.is_lossy() => Kind::DestructiveDdl,
@@ -134,5 +156,9 @@ impl Measured {
 
     pub fn total(changes: &[Self]) -> u64 {
         changes.iter().fold(0, |sum, change| sum.saturating_add(change.rows))
+    }
+
+    pub(crate) fn names(&mut self) -> [&mut String; 2] {
+        [&mut self.table.schema, &mut self.table.name]
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Kind, Measured};
+use super::{Facts, Kind, Measured};
 use crate::chunk::Value;
 use crate::id::Digest;
 use crate::session::TableName;
@@ -16,6 +16,8 @@ pub struct Held {
     /// The most rows that the rules would have let through, when that is why it is held.
     pub allowance: Option<u64>,
     pub statements: Vec<HeldStatement>,
+    /// What the rules saw of them. Empty for a call to a tool.
+    pub facts: Vec<Facts>,
     /// What it changed before it was rolled back. Absent when it was stopped before it ran.
     pub changes: Option<Vec<Measured>>,
     pub samples: Vec<Sample>,

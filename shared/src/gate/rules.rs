@@ -48,12 +48,15 @@ pub struct Diagnostic {
 }
 
 /// What rules can see of a call to a tool.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ToolCall {
     pub server: String,
     pub name: String,
     pub writes: bool,
+    /// Recant will ask again afterwards, to see the effect.
+    #[serde(default)]
+    pub read_back: bool,
     #[serde(default)]
     #[schema(value_type = Object)]
     pub arguments: serde_json::Map<String, serde_json::Value>,

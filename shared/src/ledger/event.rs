@@ -7,9 +7,11 @@ use super::Handover;
 use crate::api::{Settings, VaultChange};
 use crate::gate::{ApprovalStep, BudgetStep, Measured, RulesChange, Ruling, Stop};
 use crate::id::{
-    ApprovalId, BudgetId, DatabaseId, Digest, Lsn, OrgId, PassId, PersonId, PublicKey, SessionId, Xid,
+    ApprovalId, BudgetId, DatabaseId, DecisionId, Digest, Lsn, OrgId, PassId, PersonId, PublicKey, SessionId,
+    SuggestionId, Xid,
 };
 use crate::session::{Action, AppliedUndo, Call, CallSpan, Caveat, Decision, Gap, Notifier, Transaction};
+use crate::suggestion::{Stage, Suggestion};
 use crate::team::TeamChange;
 use crate::tool::{PinChange, ToolRecord};
 
@@ -98,6 +100,12 @@ pub enum Event {
         rules: Vec<String>,
         changes: Vec<Measured>,
     },
+    /// A transaction was rolled back to wait for a person, or for a budget.
+    CommitPutOff {
+        session: SessionId,
+        xid: Xid,
+        changes: Vec<Measured>,
+    },
     /// Those of a session all come before its seal.
     ToolCalls {
         session: Option<SessionId>,
@@ -169,6 +177,23 @@ pub enum Event {
         origin: Option<String>,
         by: String,
     },
+    /// A new one is open. A later record with the same id has fresher figures for the same change.
+    Suggested {
+        id: SuggestionId,
+        suggestion: Box<Suggestion>,
+    },
+    /// Without `by`, the server moved it.
+    SuggestionMoved {
+        id: SuggestionId,
+        stage: Stage,
+        by: Option<String>,
+        decision: Option<DecisionId>,
+    },
+    /// Without an origin, AI wording was turned off.
+    WordingChanged {
+        origin: Option<String>,
+        by: String,
+    },
     /// A kind from a newer server. It is verified and kept, but not understood.
     #[serde(other)]
     Unknown,
@@ -203,6 +228,7 @@ impl Event {
             | Self::Calls { session, .. }
             | Self::CallsLost { session, .. }
             | Self::CommitDenied { session, .. }
+            | Self::CommitPutOff { session, .. }
             | Self::GapFound { session, .. }
             | Self::CaveatFound { session, .. }
             | Self::NotifiersFound { session, .. }
@@ -232,6 +258,9 @@ impl Event {
             | Self::Stopped(_)
             | Self::Resumed { .. }
             | Self::WebhookChanged { .. }
+            | Self::Suggested { .. }
+            | Self::SuggestionMoved { .. }
+            | Self::WordingChanged { .. }
             | Self::Unknown => &[],
         }
     }
@@ -277,14 +306,15 @@ impl Event {
             Self::Approval { step, .. } => step.names(),
             Self::Budget { step, .. } => step.names(),
             Self::Stopped(stop) => stop.names(),
-            Self::Resumed { agent: name, by } | Self::WebhookChanged { origin: name, by } => {
-                name.iter_mut().chain([by]).collect()
-            }
+            Self::Resumed { agent: name, by }
+            | Self::WebhookChanged { origin: name, by }
+            | Self::WordingChanged { origin: name, by } => name.iter_mut().chain([by]).collect(),
             Self::CommitDenied { rules, changes, .. } => {
-                let tables =
-                    changes.iter_mut().flat_map(|change| [&mut change.table.schema, &mut change.table.name]);
-                rules.iter_mut().chain(tables).collect()
+                rules.iter_mut().chain(changes.iter_mut().flat_map(Measured::names)).collect()
             }
+            Self::CommitPutOff { changes, .. } => changes.iter_mut().flat_map(Measured::names).collect(),
+            Self::Suggested { suggestion, .. } => suggestion.names(),
+            Self::SuggestionMoved { stage, by, .. } => stage.names().into_iter().chain(by).collect(),
             Self::GapFound { gap, .. } => gap.names(),
             Self::CaveatFound { caveat, .. } => caveat.names(),
             Self::NotifiersFound { notifiers, .. } => {

@@ -24,7 +24,7 @@ pub struct Call {
     pub fingerprint: Option<Fingerprint>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Command {
     /// Postgres's completion tag without its numbers: `UPDATE`, `CREATE TABLE`. Empty when the
     /// command failed or its end was never seen.
@@ -40,7 +40,7 @@ pub struct Command {
 
 /// Ties a command to a transaction. Stamps are numbered from 1 within a transaction, and the
 /// numbering rolls back with a savepoint, which shows which commands were taken back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Write {
     pub xid: Xid,
     /// The number of the command's first stamp.

@@ -50,7 +50,7 @@ pub struct TableName {
     pub name: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TableChanges {
     pub relation: RelationId,
     pub shape: Digest,

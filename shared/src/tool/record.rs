@@ -21,10 +21,16 @@ pub struct ToolRecord {
     pub server: String,
     pub tool: String,
     pub writes: bool,
+    /// Its connector says how to check the effect.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub read_back: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub money: Option<Money>,
     /// It has no facts, which are SQL's.
     pub ruling: Ruling,
+    /// It took up a call that had paused, so no hold or budget bound it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub continues: bool,
     /// The approval that it used, or else the one that it asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<ApprovalId>,
@@ -94,6 +100,8 @@ pub struct Exchange {
 impl Chunk for ToolChunk {}
 
 impl Exchange {
+    /// What stands where a secret was.
+    pub const MASK: &str = "[hidden by recant]";
     const KEPT_BYTES: usize = 64 << 10;
 
     /// As much of `text` as is kept.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cedar_policy::{AuthorizationError, Authorizer, Decision, Entities, Request};
+use cedar_policy::{AuthorizationError, Authorizer, Decision, Entities, PolicyId, Request};
 use recant_shared::gate::{Facts, Judgement, Kind, Limit, Measured, Outcome, ToolCall};
 
 use crate::{Rules, Subject, request};
@@ -12,11 +12,12 @@ const DENIED: Judgement = Judgement { outcome: Outcome::Deny, rules: Vec::new() 
 impl Rules {
     /// A statement of several kinds is judged as each of them, so each needs a permit.
     pub fn judge(&self, subject: &Subject<'_>, facts: &Facts, rows: u64) -> Judgement {
-        let kinds = facts.kinds.iter().copied().chain(facts.kinds.is_empty().then_some(Kind::Unknown));
-        Judgement::strictest(kinds.map(|kind| match request::statement(subject, kind, facts, rows) {
-            Some((request, entities)) => self.decide(&request, entities),
-            None => DENIED,
-        }))
+        Judgement::strictest(facts.judged_as().map(|kind| self.judge_as(subject, kind, facts, rows)))
+    }
+
+    pub fn judge_as(&self, subject: &Subject<'_>, kind: Kind, facts: &Facts, rows: u64) -> Judgement {
+        request::statement(subject, kind, facts, rows)
+            .map_or(DENIED, |(request, entities)| self.decide(&request, entities))
     }
 
     /// Each statement and each measured change is judged with the rows of the whole transaction.
@@ -33,7 +34,14 @@ impl Rules {
     }
 
     pub fn judge_tool(&self, agent: &str, call: &ToolCall) -> Judgement {
-        request::tool(agent, call).map_or(DENIED, |(request, entities)| self.decide(&request, &entities))
+        request::tool(agent, call, true)
+            .map_or(DENIED, |(request, entities)| self.decide(&request, &entities))
+    }
+
+    /// For a call whose arguments are not known. Nothing, if a rule gets as far as looking at them.
+    pub fn judge_tool_blind(&self, agent: &str, call: &ToolCall) -> Option<Judgement> {
+        let (request, entities) = request::tool(agent, call, false)?;
+        self.try_deciding(&request, &entities).ok()
     }
 
     /// The most rows up to which every count is allowed. `None` when there is no limit, and when
@@ -57,20 +65,30 @@ impl Rules {
         limits
     }
 
+    /// Cedar passes over a rule that fails, which would turn a broken forbid into a permit.
     fn decide(&self, request: &Request, entities: &Entities) -> Judgement {
+        self.try_deciding(request, entities).unwrap_or_else(|denial| denial)
+    }
+
+    /// If any rule fails, the error is a denial by those that did.
+    fn try_deciding(&self, request: &Request, entities: &Entities) -> Result<Judgement, Judgement> {
         let [firm, holds] =
             [&self.firm, &self.holds].map(|set| Authorizer::new().is_authorized(request, set, entities));
-        // Cedar passes over a rule that fails, which would turn a broken forbid into a permit.
+        let by = |outcome, rules: Vec<&PolicyId>| {
+            Judgement::strictest([Judgement {
+                outcome,
+                rules: rules.iter().map(ToString::to_string).collect(),
+            }])
+        };
         let failed: Vec<_> = (firm.diagnostics().errors().chain(holds.diagnostics().errors()))
             .map(|AuthorizationError::PolicyEvaluationError(error)| error.policy_id())
             .collect();
         let holding: Vec<_> = holds.diagnostics().reason().collect();
-        let (outcome, rules) = match firm.decision() {
-            _ if !failed.is_empty() => (Outcome::Deny, failed),
-            Decision::Deny => (Outcome::Deny, firm.diagnostics().reason().collect()),
-            Decision::Allow if !holding.is_empty() => (Outcome::Hold, holding),
-            Decision::Allow => (Outcome::Allow, firm.diagnostics().reason().collect()),
-        };
-        Judgement::strictest([Judgement { outcome, rules: rules.iter().map(ToString::to_string).collect() }])
+        match firm.decision() {
+            _ if !failed.is_empty() => Err(by(Outcome::Deny, failed)),
+            Decision::Deny => Ok(by(Outcome::Deny, firm.diagnostics().reason().collect())),
+            Decision::Allow if !holding.is_empty() => Ok(by(Outcome::Hold, holding)),
+            Decision::Allow => Ok(by(Outcome::Allow, firm.diagnostics().reason().collect())),
+        }
     }
 }

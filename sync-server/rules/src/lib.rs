@@ -1,9 +1,11 @@
-//! Rules: Cedar policies that allow a call, hold it for a person, or deny it. Nothing here does I/O.
+//! Rules: Cedar policies that allow a call, hold it for a person, or deny it. Nothing here does I/O,
+//! but for talking to the solver that a proof is given.
 
 mod judge;
 mod names;
+mod outline;
 mod parse;
-mod replay;
+mod proof;
 mod request;
 #[cfg(test)]
 mod tests;
@@ -12,9 +14,11 @@ mod thresholds;
 use std::collections::{BTreeSet, HashMap};
 
 use cedar_policy::PolicySet;
+pub use cedar_policy_symcc::solver::{LocalSolver, SolverError};
 pub use recant_shared::gate::Diagnostic;
 
-pub use self::replay::{Replayed, Replayer};
+pub use self::outline::{Outline, quoted};
+pub use self::proof::Claim;
 
 /// What a new organisation starts with.
 pub const STARTER: &str = include_str!("starter.cedar");
@@ -38,6 +42,9 @@ pub struct Rules {
     reasons: HashMap<String, String>,
     /// The only row counts at which an outcome can differ from that of one row fewer.
     thresholds: BTreeSet<u64>,
+    /// In the order of the text.
+    outline: Vec<Outline>,
+    reads_arguments: bool,
 }
 
 impl Rules {
@@ -48,6 +55,24 @@ impl Rules {
 
     pub fn count(&self) -> usize {
         self.firm.num_of_policies() + self.holds.num_of_policies()
+    }
+
+    pub fn outline(&self) -> &[Outline] {
+        &self.outline
+    }
+
+    pub fn rule(&self, id: &str) -> Option<&Outline> {
+        self.outline.iter().find(|rule| rule.id == id)
+    }
+
+    /// If not, a call to a tool can be judged without them.
+    pub fn reads_arguments(&self) -> bool {
+        self.reads_arguments
+    }
+
+    /// The fewest rows that every rule treats as it does `rows`.
+    pub fn band(&self, rows: u64) -> u64 {
+        self.thresholds.range(..=rows).next_back().copied().unwrap_or(0)
     }
 
     /// What the agent is told when this rule stops it.

@@ -11,7 +11,7 @@ use cedar_policy_core::parser::Loc;
 use recant_shared::gate::{Diagnostic, MAX_RULES_BYTES};
 use recant_shared::text::{Shown, plain_lines};
 
-use crate::{Rules, SCHEMA, names, thresholds};
+use crate::{Outline, Rules, SCHEMA, names, thresholds};
 
 const MAX_RULES: usize = 500;
 /// Each `&&` and `||` is a level too.
@@ -144,6 +144,10 @@ impl Rules {
             }
             self.reasons.insert(id.to_owned(), reason.to_owned());
         }
+        let span = tree(policy).loc().map_or(0..0, |place| place.start()..place.end());
+        self.outline.push(Outline { id: id.to_owned(), is_permit: policy.effect() == Effect::Permit, span });
+        self.reads_arguments |=
+            parts(tree(policy)).any(|part| matches!(field_of_context(part), Some("arguments" | "numbers")));
         let set = match (policy.annotation("hold"), policy.effect()) {
             (None, _) => &mut self.firm,
             (Some(""), Effect::Forbid) => &mut self.holds,

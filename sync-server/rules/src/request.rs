@@ -53,7 +53,8 @@ pub fn statement(
     Some((request, &words.actions))
 }
 
-pub fn tool(agent: &str, call: &ToolCall) -> Option<(Request, Entities)> {
+/// Without `has_arguments`, a rule fails as soon as it looks at them.
+pub fn tool(agent: &str, call: &ToolCall, has_arguments: bool) -> Option<(Request, Entities)> {
     let words = VOCABULARY.as_ref()?;
     let tool = uid(&words.tool, &format!("{}/{}", call.server, call.name));
     let (arguments, numbers) = (uid(&words.arguments, ""), uid(&words.numbers, ""));
@@ -61,6 +62,7 @@ pub fn tool(agent: &str, call: &ToolCall) -> Option<(Request, Entities)> {
         ("server", text(&call.server)),
         ("name", text(&call.name)),
         ("writes", Value::new_bool(call.writes)),
+        ("read_back", Value::new_bool(call.read_back)),
     ]);
     let as_text = (call.arguments.iter())
         .map(|(name, value)| (name.clone(), value.as_str().map_or_else(|| text(&value.to_string()), text)));
@@ -73,9 +75,10 @@ pub fn tool(agent: &str, call: &ToolCall) -> Option<(Request, Entities)> {
         Entity::new_with_tags(arguments.clone(), [], [], as_text).ok()?,
         Entity::new_with_tags(numbers.clone(), [], [], whole).ok()?,
     ];
+    let tagged = |entity| if has_arguments { Value::new_entity_uid(entity) } else { Value::new_long(0) };
     let context = fields([
-        ("arguments", Value::new_entity_uid(arguments)),
-        ("numbers", Value::new_entity_uid(numbers)),
+        ("arguments", tagged(arguments)),
+        ("numbers", tagged(numbers)),
         ("amount", count(call.amount)),
         ("currency", text(&call.currency)),
     ]);

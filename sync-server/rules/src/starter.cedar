@@ -3,7 +3,7 @@
 //
 // principal  Agent::"claude"
 // action     each kind that the statement is, in turn; all are named below
-// resource   Database::"shop", or a Tool with .server, .name and .writes
+// resource   Database::"shop", or a Tool: .server, .name, .writes, .read_back
 // context    .tables, .written, .functions   sets of names, without schemas
 //            .unbounded   an UPDATE or DELETE with no WHERE
 //            .rows        what the transaction really changed, triggers and

@@ -144,6 +144,7 @@ impl Approvals {
             agent: asker.agent.clone(),
             opened_by: asker.opened_by.clone(),
             rules: held.rules.clone(),
+            facts: held.facts.clone(),
             changes: held.changes.clone(),
             held: sealed.digest,
         };

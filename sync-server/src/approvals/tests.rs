@@ -78,6 +78,7 @@ pub fn held(sql: &str, rows: u64) -> Held {
     Held {
         rules: vec!["large-write".into()],
         allowance: Some(100),
+        facts: vec![],
         statements: vec![HeldStatement {
             sql: sql.into(),
             parameters: vec![],

@@ -20,7 +20,7 @@ use tokio::sync::{RwLock, Semaphore};
 use tokio_postgres::Row;
 
 use crate::error::{Error, Result};
-use crate::ledger::Ledger;
+use crate::ledger::{Appender, Ledger};
 use crate::store::TextColumns;
 
 const MOST_BUDGETS: usize = 1000;
@@ -46,17 +46,28 @@ impl Budgets {
         Ok(self.terms(org).await?.values().any(|budget| budget.binds(agent) && budget.meter.is_like(meter)))
     }
 
+    pub async fn all(&self, org: OrgId) -> Result<Vec<Budget>> {
+        Ok(self.terms(org).await?.values().cloned().collect())
+    }
+
     /// Adds a budget, or changes the amount of the one with this agent, meter and window. What is spent stays spent.
     pub async fn set(&self, org: OrgId, budget: Budget, by: String) -> Result<BudgetId> {
         budget.check()?;
-        let stored = self.store_budget(org, budget, by).await;
-        self.known.write().await.remove(&org);
-        stored
+        let mut client = self.ledger.store.client().await?;
+        self.store_budget(self.ledger.begin(&mut client, org).await?, budget, by).await
     }
 
-    async fn store_budget(&self, org: OrgId, budget: Budget, by: String) -> Result<BudgetId> {
-        let mut client = self.ledger.store.client().await?;
-        let mut log = self.ledger.begin(&mut client, org).await?;
+    /// Commits `log` with the change, unless the budget is no longer `from`. Says whether it did.
+    pub async fn replace(&self, log: Appender<'_>, from: &Budget, to: Budget, by: String) -> Result<bool> {
+        to.check()?;
+        if !read_terms(&log.store, log.org).await?.values().any(|budget| budget == from) {
+            return Ok(false);
+        }
+        self.store_budget(log, to, by).await.map(|_| true)
+    }
+
+    async fn store_budget(&self, mut log: Appender<'_>, budget: Budget, by: String) -> Result<BudgetId> {
+        let org = log.org;
         let terms = read_terms(&log.store, org).await?;
         let is_same = |other: &Budget| Budget { amount: budget.amount, ..other.clone() } == budget;
         let id = match terms.iter().find(|(_, other)| is_same(other)) {
@@ -77,8 +88,10 @@ impl Budgets {
             .execute(upsert, &[&org.to_string(), &id.to_string(), &budget.agent, &meter, &window, &amount])
             .await?;
         log.append(Event::Budget { id, step: BudgetStep::Set { budget, by } }).await?;
-        log.commit().await?;
-        Ok(id)
+        // A commit that gave no answer may have happened.
+        let committed = log.commit().await;
+        self.known.write().await.remove(&org);
+        committed.map(|()| id)
     }
 
     pub async fn remove(&self, org: OrgId, id: BudgetId, by: String) -> Result<()> {

@@ -62,7 +62,8 @@ impl Definition {
         let (amount, currency) =
             money.map_or((0, String::new()), |(amount, code)| (amount, code.to_string()));
         let server = self.name.get_ref().clone();
-        Ok(ToolCall { server, name: name.to_owned(), writes: operation.writes, arguments, amount, currency })
+        let (writes, read_back) = (operation.writes, operation.read_back.is_some());
+        Ok(ToolCall { server, name: name.to_owned(), writes, read_back, arguments, amount, currency })
     }
 
     /// Those of every request. `secret` is the value of the credential.

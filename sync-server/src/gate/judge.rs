@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use recant_gateway::{Hold, Judge, Judged, News, Refusal, Ruled, Stopped};
-use recant_shared::gate::{Facts, Held, Judgement, Kind, Meter, Mode, Outcome, Ruling};
+use recant_shared::gate::{Exhausted, Facts, Held, Judgement, Kind, Meter, Mode, Outcome, Ruling};
 use recant_shared::id::Xid;
 use recant_shared::ledger::Event;
 
@@ -27,6 +27,7 @@ pub struct ConnectionJudge {
 /// Why something does not go on. Nothing is asked of a person until its locks are let go.
 enum Objection {
     Refused(Refusal),
+    OverBudget(Exhausted),
     Denied(u32, Judgement),
     Unapproved(Held),
 }
@@ -81,9 +82,7 @@ impl Judge for ConnectionJudge {
                 return Ok(());
             };
             let follows_a_commit = lock(&self.transaction).allowed.is_some_and(|xid| xid != question.xid);
-            if let Objection::Denied(version, judgement) = &objection {
-                self.record_denial(question, *version, judgement.clone()).await.map_err(words::failed)?;
-            }
+            self.record(question, &objection).await.map_err(words::failed)?;
             let stopped = self.explain(objection).await;
             Err(if follows_a_commit { words::after_a_commit(stopped) } else { stopped })
         }
@@ -201,13 +200,14 @@ impl ConnectionJudge {
     async fn spend(&self, meter: Meter, amount: u64) -> Result<(), Objection> {
         let PassGate { gates, pass, .. } = &*self.gate;
         let spent = gates.budgets.spend(pass.org, &pass.agent, meter, amount).await?;
-        spent.map_err(|exhausted| Objection::Refused(words::over_budget(&exhausted)))
+        spent.map_err(Objection::OverBudget)
     }
 
     async fn explain(&self, objection: Objection) -> Stopped {
         let rules = self.gate.in_force.borrow().rules.clone();
         match objection {
             Objection::Refused(refusal) => refusal.into(),
+            Objection::OverBudget(exhausted) => words::over_budget(&exhausted).into(),
             Objection::Denied(_, judgement) => words::denied(&rules, &judgement).into(),
             Objection::Unapproved(held) => {
                 match self.gate.gates.approvals.request(&self.gate.asker, &held).await {
@@ -221,14 +221,21 @@ impl ConnectionJudge {
     }
 
     /// The call's own record says only what the rules made of its text.
-    async fn record_denial(&self, question: Question, version: u32, judgement: Judgement) -> Result<()> {
+    async fn record(&self, Question { xid, changes, .. }: Question, objection: &Objection) -> Result<()> {
+        if let Objection::Refused(_) = objection {
+            return Ok(());
+        }
         let PassGate { gates, pass, .. } = &*self.gate;
         let mut client = gates.ledger.store.client().await?;
         let mut log = gates.ledger.begin(&mut client, pass.org).await?;
         if let Some(session) = pass.open_session(&log.store).await? {
-            let Question { xid, changes, .. } = question;
-            log.append(Event::CommitDenied { session, xid, version, rules: judgement.rules, changes })
-                .await?;
+            let event = match objection {
+                Objection::Denied(version, Judgement { rules, .. }) => {
+                    Event::CommitDenied { session, xid, version: *version, rules: rules.clone(), changes }
+                }
+                _ => Event::CommitPutOff { session, xid, changes },
+            };
+            log.append(event).await?;
         }
         log.commit().await
     }

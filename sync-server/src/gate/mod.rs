@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use recant_gateway::{Gate, Gateway, Judge};
 use recant_rules::Subject;
-use recant_shared::gate::{Facts, Kind, Meter, Mode, Ruling, ShadowRuling};
+use recant_shared::gate::{Facts, Meter, Mode, Ruling, ShadowRuling};
 use recant_shared::id::OrgId;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
@@ -131,10 +131,8 @@ impl PassGate {
         self.gates.budgets.applies(self.pass.org, &self.pass.agent, meter).await
     }
 
-    /// BEGIN and COMMIT are free, so a transaction that was paid for can end.
     async fn is_charged(&self, ruling: &Ruling) -> Result<bool> {
-        let touches_data = ruling.facts.iter().any(|facts| !facts.is_only(&[Kind::Session, Kind::ReadWrite]));
-        Ok(touches_data && self.has_budget(Meter::Calls).await?)
+        Ok(ruling.facts.iter().any(Facts::counts_as_a_call) && self.has_budget(Meter::Calls).await?)
     }
 
     fn ruling(&self, facts: &[Facts]) -> Arc<Ruling> {

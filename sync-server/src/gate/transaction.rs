@@ -60,6 +60,7 @@ impl Transaction {
             rules: self.with_approved(rules),
             allowance: None,
             statements,
+            facts: call.ruling.facts.clone(),
             changes: None,
             samples: Vec::new(),
         }
@@ -158,6 +159,7 @@ impl Transaction {
             rules: self.with_approved(&unanswered),
             allowance: allowances.min().filter(|allowance| *allowance < rows),
             statements: [&self.approved[..], &self.writes.statements].concat(),
+            facts: statements,
             changes: Some(question.changes.clone()),
             samples: notices.iter().flat_map(|(notice, _)| notice.samples()).collect(),
         })

@@ -4,6 +4,8 @@ mod append;
 mod chunks;
 mod read;
 pub mod routes;
+mod scan;
+mod sighting;
 mod signing;
 
 use std::collections::HashMap;
@@ -16,6 +18,7 @@ pub use read::Topic;
 use recant_shared::id::{OrgId, PublicKey};
 use recant_shared::ledger::{Chain, Event, Keyring, NameKey};
 use serde::{Deserialize, Serialize};
+pub use sighting::Sighting;
 use tokio::sync::Mutex;
 
 use crate::error::Result;

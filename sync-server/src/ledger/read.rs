@@ -33,6 +33,7 @@ impl Topic {
             Event::Calls { .. }
             | Event::CallsLost { .. }
             | Event::CommitDenied { .. }
+            | Event::CommitPutOff { .. }
             | Event::ToolCalls { .. } => &[Self::Calls],
             Event::Transaction(transaction) if transaction.schema.is_some() => {
                 &[Self::Transactions, Self::Schema]
@@ -115,6 +116,6 @@ impl Ledger {
     }
 }
 
-fn entry(row: &Row) -> Result<Entry> {
+pub(super) fn entry(row: &Row) -> Result<Entry> {
     Ok(Entry { body: row.try_get("body")?, names: row.json("names")? })
 }

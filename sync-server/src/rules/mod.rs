@@ -1,9 +1,9 @@
 //! Each organisation's rules: their versions, which of them are in force, and trials of drafts.
 
 mod change;
-mod replay;
+pub mod replay;
 pub mod routes;
-mod store;
+pub mod store;
 mod trial;
 
 use std::collections::HashMap;
@@ -18,10 +18,11 @@ use recant_shared::problem::Code;
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
 use tokio::task::spawn_blocking;
 
-use self::change::Change;
+pub use self::change::Change;
 use crate::error::{Error, Result};
 use crate::http::to_completion;
 use crate::ledger::{Appender, Ledger};
+use crate::vault::Contents;
 
 const REREAD_EVERY: Duration = Duration::from_millis(500);
 
@@ -41,6 +42,12 @@ pub struct Book {
 /// Empty until it is first read. It is locked throughout a change, so changes are announced in the
 /// order in which they were stored.
 type Page = Option<watch::Sender<Arc<InForce>>>;
+
+/// The sole right to change one organisation's rules. It is taken before the log's lock.
+pub struct Turn {
+    book: Book,
+    page: OwnedMutexGuard<Page>,
+}
 
 /// Gives a new organisation the starter rules, which stop nothing until they are enforced.
 pub async fn start(log: &mut Appender<'_>, by: &str) -> Result<()> {
@@ -63,20 +70,18 @@ impl Book {
         }
     }
 
+    pub async fn turn(&self, org: OrgId) -> Turn {
+        Turn { book: self.clone(), page: self.page(org).await }
+    }
+
     async fn change(&self, org: OrgId, change: Change, by: String) -> Result<RulesState> {
         let book = self.clone();
         to_completion(async move {
-            let mut page = book.page(org).await;
+            let turn = book.turn(org).await;
             let mut client = book.ledger.store.client().await?;
             let mut log = book.ledger.begin(&mut client, org).await?;
             let state = change.record(&mut log, by).await?;
-            let in_force = load(&log.store, org, state).await?;
-            if let Err(error) = log.commit().await {
-                tokio::spawn(book.reread(org));
-                return Err(error);
-            }
-            announce(&mut page, in_force);
-            Ok(state)
+            turn.commit(log).await.map(|()| state)
         })
         .await
     }
@@ -104,6 +109,33 @@ impl Book {
     }
 }
 
+impl Turn {
+    /// Announces what `log` leaves in force. It must not be dropped half way.
+    pub async fn commit(mut self, log: Appender<'_>) -> Result<()> {
+        let (org, state) = (log.org, store::state(&log.store, log.org).await?);
+        if self.page.as_ref().is_some_and(|announced| announced.borrow().state() == state) {
+            return log.commit().await;
+        }
+        let in_force = load(&log.store, org, state).await?;
+        if let Err(error) = log.commit().await {
+            tokio::spawn(self.book.reread(org));
+            return Err(error);
+        }
+        announce(&mut self.page, in_force);
+        Ok(())
+    }
+}
+
+impl InForce {
+    fn state(&self) -> RulesState {
+        RulesState {
+            mode: self.mode,
+            version: self.version,
+            shadow: self.shadow.as_ref().map(|(version, _)| *version),
+        }
+    }
+}
+
 fn announce(page: &mut Page, in_force: InForce) -> watch::Receiver<Arc<InForce>> {
     let in_force = Arc::new(in_force);
     let announced = page.get_or_insert_with(|| watch::Sender::new(in_force.clone()));
@@ -121,7 +153,7 @@ async fn load(client: &impl GenericClient, org: OrgId, state: RulesState) -> Res
 }
 
 /// A text that a newer server no longer accepts permits nothing, and can still be replaced.
-async fn stored(client: &impl GenericClient, org: OrgId, version: u32) -> Result<Arc<Rules>> {
+pub async fn stored(client: &impl GenericClient, org: OrgId, version: u32) -> Result<Arc<Rules>> {
     let text = store::text(client, org, version).await?;
     Ok(Arc::new(spawn_blocking(move || Rules::parse(&text)).await?.unwrap_or_else(|faults| {
         tracing::error!(%org, version, ?faults, "the stored rules are not valid, so they deny everything");
@@ -135,4 +167,15 @@ async fn valid(text: String) -> Result<Rules> {
         Error::new(Code::InvalidInput, format!("The rules are not valid. At {first}"))
             .hint("See every fault: recant rules check FILE")
     })
+}
+
+/// What a person has written, if it can be kept as a version.
+pub async fn admitted(secrets: &Contents, text: String) -> Result<Rules> {
+    secrets.refuse_credentials("The text of the rules", &text)?;
+    let rules = valid(text).await?;
+    if rules.count() == 0 {
+        return Err(Error::new(Code::InvalidInput, "That text holds no rules, so it would deny every call.")
+            .hint("To stop every agent: recant stop"));
+    }
+    Ok(rules)
 }

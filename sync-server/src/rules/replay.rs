@@ -1,129 +1,93 @@
-//! Streams an organisation's recorded calls through a draft of its rules, a pass at a time.
+//! Reads an organisation's log into a history, and decides its calls again.
 
-use std::cmp::Reverse;
-
-use deadpool_postgres::Client;
 use futures_util::TryStreamExt;
-use recant_rules::{Replayer, Rules, Subject};
-use recant_shared::api::{Replay, ReplayedCall};
-use recant_shared::chunk::StatementChunk;
-use recant_shared::id::{Digest, OrgId, PassId, SessionId};
-use recant_shared::ledger::Event;
+use jiff::{SignedDuration, Timestamp};
+use recant_hindsight::{Decided, History, Reader, Reading, Terms};
+use recant_shared::chunk::{Chunk, StatementChunk};
+use recant_shared::gate::Replay;
+use recant_shared::id::{Digest, OrgId};
 use recant_shared::problem::Code;
-use recant_shared::session::Writer;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task::block_in_place;
 
-use super::InForce;
 use crate::error::{Error, Result};
-use crate::ledger::{Ledger, Topic};
-use crate::store::TextColumns;
+use crate::ledger::Ledger;
 
 /// Each keeps a connection to the store and a core busy, which live calls need more.
 static TURNS: Semaphore = Semaphore::const_new(2);
-const SAMPLE_BYTES: usize = 400;
+const MOST_CALLS: usize = 5_000_000;
+const MOST_ARGUMENT_BYTES: usize = 256 << 20;
 
-/// Newest first, so that the samples are recent.
-const PASSES: &str = "
-    SELECT p.id, p.agent, d.name, array_agg(s.id ORDER BY s.number) AS sessions
-    FROM pass p
-    JOIN database d ON (d.org, d.id) = (p.org, p.database)
-    JOIN session s ON (s.org, s.pass) = (p.org, p.id)
-    WHERE p.org = $1 AND p.undoes IS NULL AND NOT p.standing AND s.state IN ('open', 'sealed')
-      AND ($2::float8 IS NULL OR extract(epoch FROM now() - p.opened_at) <= $2)
-    GROUP BY p.org, p.id, d.name ORDER BY p.opened_at DESC";
-
-struct Reader<'a> {
-    ledger: &'a Ledger,
-    client: Client,
-    org: OrgId,
+/// It keeps its turn for as long as it is held.
+pub struct Recalled {
+    pub history: History,
+    _turn: SemaphorePermit<'static>,
 }
 
-pub async fn run(
+pub struct Comparison<'a> {
+    pub base: Terms<'a>,
+    /// The version of the base's rules.
+    pub against: u32,
+    pub draft: Terms<'a>,
+    pub since: Timestamp,
+}
+
+pub fn ago(seconds: u64) -> Timestamp {
+    let length = SignedDuration::from_secs(seconds.try_into().unwrap_or(i64::MAX));
+    Timestamp::now().checked_sub(length).unwrap_or(Timestamp::MIN)
+}
+
+impl Comparison<'_> {
+    pub async fn run(&self, ledger: &Ledger, org: OrgId) -> Result<Replay> {
+        let needs_arguments = self.base.rules.reads_arguments() || self.draft.rules.reads_arguments();
+        let recalled = recall(ledger, org, self.since, needs_arguments).await?;
+        let decide = |terms| Decided::new(&recalled.history, terms);
+        let mut replay = block_in_place(|| decide(self.base).compare(&decide(self.draft), self.against));
+        for sample in replay.samples_mut().filter(|sample| sample.tool.is_none()) {
+            let chunk: Option<StatementChunk> = unless_expired(ledger, org, sample.source.chunk).await?;
+            if let Some(statement) =
+                chunk.as_ref().and_then(|chunk| chunk.statements.get(sample.source.index))
+            {
+                sample.show(&statement.sql);
+            }
+        }
+        Ok(replay)
+    }
+}
+
+pub async fn recall(
     ledger: &Ledger,
     org: OrgId,
-    in_force: &InForce,
-    draft: &Rules,
-    within_seconds: Option<u64>,
-) -> Result<Replay> {
-    let _turn = TURNS.acquire().await.map_err(Error::internal)?;
-    let reader = Reader { ledger, client: ledger.store.client().await?, org };
-    let mut report = Replay { against: in_force.version, ..Replay::default() };
-    let within = within_seconds.map(|seconds| seconds as f64);
-    for row in reader.client.query(PASSES, &[&org.to_string(), &within]).await? {
-        let subject = Subject { agent: row.try_get("agent")?, database: row.try_get("name")? };
-        let sessions = row.try_get::<_, Vec<&str>>("sessions")?.into_iter().map(str::parse);
-        let sessions: Vec<SessionId> = sessions.collect::<Result<_, _>>().map_err(Error::internal)?;
-        let mut replayer = Replayer::new(subject, &in_force.rules, draft);
-        // A call's transaction may have committed after a cut, in a later session.
-        for &session in &sessions {
-            reader.transactions(session, row.parsed("id")?, &mut replayer).await?;
+    since: Timestamp,
+    needs_arguments: bool,
+) -> Result<Recalled> {
+    let turn = TURNS.acquire().await.map_err(Error::internal)?;
+    let (undos, mut pages) = ledger.agents_records(org).await?;
+    let mut reader = Reader::new(Reading { since, undos: &undos, needs_arguments });
+    while let Some(records) = pages.try_next().await? {
+        for record in records {
+            let chunk = match reader.wants(&record) {
+                Some(digest) => unless_expired(ledger, org, digest).await?,
+                None => None,
+            };
+            reader.add(record, chunk.as_ref());
         }
-        for &session in &sessions {
-            reader.calls(session, subject, &mut replayer, &mut report).await?;
-            report.sessions += 1;
+        let (calls, argument_bytes) = reader.size();
+        if calls > MOST_CALLS || argument_bytes > MOST_ARGUMENT_BYTES {
+            let megabytes = MOST_ARGUMENT_BYTES >> 20;
+            let message =
+                format!("A replay takes at most {MOST_CALLS} calls and {megabytes} MB of their arguments.");
+            return Err(
+                Error::new(Code::TooLarge, message).hint("Take fewer: recant rules replay FILE --last 7d")
+            );
         }
     }
-    report.changes.sort_by_key(|change| Reverse(change.calls));
-    Ok(report)
+    Ok(Recalled { history: block_in_place(|| reader.finish()), _turn: turn })
 }
 
-impl Reader<'_> {
-    async fn transactions(
-        &self,
-        session: SessionId,
-        pass: PassId,
-        replayer: &mut Replayer<'_>,
-    ) -> Result<()> {
-        let mut records = Topic::Transactions.records(&self.client, self.org, session);
-        while let Some(record) = records.try_next().await? {
-            if let Event::Transaction(transaction) = record.event
-                && transaction.writer(pass) == Writer::Agent
-            {
-                replayer.commit(&transaction);
-            }
-        }
-        Ok(())
-    }
-
-    async fn calls(
-        &self,
-        session: SessionId,
-        subject: Subject<'_>,
-        replayer: &mut Replayer<'_>,
-        report: &mut Replay,
-    ) -> Result<()> {
-        let mut records = Topic::Calls.records(&self.client, self.org, session);
-        while let Some(record) = records.try_next().await? {
-            let Event::Calls { calls, rulings, statements, .. } = record.event else { continue };
-            let replayed: Vec<_> = block_in_place(|| {
-                calls
-                    .iter()
-                    .map(|call| Some(replayer.call(call, &rulings.get(call.ruling?)?.facts)))
-                    .collect()
-            });
-            for (index, (call, replayed)) in calls.iter().zip(replayed).enumerate() {
-                let Some(replayed) = replayed else {
-                    report.unrecorded += 1;
-                    continue;
-                };
-                let rows = replayed.rows;
-                if let Some(change) = replayed.count_in(report) {
-                    let (agent, database) = (subject.agent.to_owned(), subject.database.to_owned());
-                    let sql = self.sql(statements, index).await?;
-                    change.samples.push(ReplayedCall { session, at: call.at, agent, database, rows, sql });
-                }
-            }
-        }
-        Ok(())
-    }
-
-    async fn sql(&self, chunk: Digest, index: usize) -> Result<Option<String>> {
-        let chunk: StatementChunk = match self.ledger.open_chunk(&self.client, self.org, chunk).await {
-            Err(error) if error.problem.code == Code::Expired => return Ok(None),
-            opened => opened?,
-        };
-        let sql = chunk.statements.get(index).map(|statement| statement.sql.trim());
-        Ok(sql.map(|sql| sql[..sql.floor_char_boundary(SAMPLE_BYTES)].to_owned()))
+async fn unless_expired<T: Chunk>(ledger: &Ledger, org: OrgId, digest: Digest) -> Result<Option<T>> {
+    match ledger.open_chunk(&ledger.store.client().await?, org, digest).await {
+        Err(error) if error.problem.code == Code::Expired => Ok(None),
+        opened => opened.map(Some),
     }
 }

@@ -2,19 +2,21 @@
 
 use axum::extract::State;
 use axum::{Extension, Json};
+use jiff::Timestamp;
+use recant_hindsight::Terms;
 use recant_shared::api::{
-    ChosenVersion, DraftRules, NewMode, NewRules, PastRulesChange, Replay, RulesChecked, RulesText,
-    RulesTrial,
+    ChosenVersion, DraftRules, NewMode, NewRules, PastRulesChange, RulesChecked, RulesText, RulesTrial,
 };
-use recant_shared::gate::RulesState;
-use recant_shared::problem::Code;
+use recant_shared::gate::{Replay, RulesState};
 use tokio::task::spawn_blocking;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::change::Change;
-use super::{Book, replay, store, trial, valid};
-use crate::error::{Error, Result};
+use super::replay::{Comparison, ago};
+use super::{Book, admitted, store, stored, trial, valid};
+use crate::budgets::Budgets;
+use crate::error::Result;
 use crate::http::{Allowed, Body, Path, can};
 use crate::vault::Vault;
 
@@ -73,12 +75,7 @@ async fn save_rules(
     caller: Editor,
     Body(new): Body<NewRules>,
 ) -> Result<Json<RulesState>> {
-    vault.open(caller.org).await?.refuse_credentials("The text of the rules", &new.text)?;
-    let rules = Box::new(valid(new.text).await?);
-    if rules.count() == 0 {
-        return Err(Error::new(Code::InvalidInput, "That text holds no rules, so it would deny every call.")
-            .hint("To stop every agent: recant stop"));
-    }
+    let rules = Box::new(admitted(&*vault.open(caller.org).await?, new.text).await?);
     make(&book, &caller, Change::Save { rules, as_shadow: new.shadow, based_on: new.based_on }).await
 }
 
@@ -133,13 +130,22 @@ async fn check_rules(
     Ok(Json(spawn_blocking(move || trial::check(&in_force.rules, &trial)).await??))
 }
 
-/// Judges the recorded calls under a draft, and says where it differs from the rules in force.
+/// Judges the recorded calls under a draft, and says where it differs from the rules in force or another version.
 #[utoipa::path(post, path = "/v1/rules/replay", request_body = DraftRules, responses((status = OK, body = Replay)))]
 async fn replay_rules(
     State(book): State<Book>,
+    Extension(budgets): Extension<Budgets>,
     caller: Reader,
     Body(draft): Body<DraftRules>,
 ) -> Result<Json<Replay>> {
-    let (rules, in_force) = (valid(draft.text).await?, book.in_force(caller.org).await?.borrow().clone());
-    replay::run(&book.ledger, caller.org, &in_force, &rules, draft.within_seconds).await.map(Json)
+    let (rules, budgets) = (valid(draft.text).await?, budgets.all(caller.org).await?);
+    let against = draft.against.unwrap_or(book.in_force(caller.org).await?.borrow().version);
+    let base = stored(&book.ledger.store.client().await?, caller.org, against).await?;
+    let comparison = Comparison {
+        base: Terms { rules: &base, budgets: &budgets },
+        against,
+        draft: Terms { rules: &rules, budgets: &budgets },
+        since: draft.within_seconds.map_or(Timestamp::MIN, ago),
+    };
+    comparison.run(&book.ledger, caller.org).await.map(Json)
 }

@@ -100,7 +100,14 @@ impl Tools {
         let shown = self.vault.scrubber(actor.org).await?.scrub(text).into_owned();
         let statement =
             HeldStatement { shape: Digest::of(text.as_bytes()), sql: shown, parameters: Vec::new() };
-        Ok(Held { rules, allowance: None, statements: vec![statement], changes: None, samples: Vec::new() })
+        Ok(Held {
+            rules,
+            allowance: None,
+            statements: vec![statement],
+            facts: Vec::new(),
+            changes: None,
+            samples: Vec::new(),
+        })
     }
 }
 

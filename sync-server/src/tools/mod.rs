@@ -120,7 +120,7 @@ impl Tools {
         if actor.lease.ended.is_cancelled() {
             return Err(words::lapsed());
         }
-        let ToolCall { server, name, writes, amount, currency, .. } = &request.call;
+        let ToolCall { server, name, writes, read_back, amount, currency, .. } = &request.call;
         let record = ToolRecord {
             id: CallId::random(),
             at: Timestamp::now(),
@@ -129,8 +129,10 @@ impl Tools {
             server: server.clone(),
             tool: name.clone(),
             writes: *writes,
+            read_back: *read_back,
             money: (*amount > 0).then(|| Money { minor_units: *amount, currency: currency.clone() }),
             ruling: ruling(actor, &request.call),
+            continues: request.is_continuation,
             approval: None,
             fate: Fate::Refused(Obstacle::Abandoned),
             evidence: Evidence::Claimed,

@@ -18,7 +18,7 @@ use super::escapes::{ALL, Kinds, ONLY_BLANKS, peel, trace, widen};
 pub const SHORTEST: usize = 8;
 /// Enough for an entity in a URL in JSON in JSON.
 const LAYERS: usize = 4;
-const MASK: &str = "[hidden by recant]";
+const MASK: &str = recant_shared::tool::Exchange::MASK;
 
 type Spans = Vec<Range<usize>>;
 

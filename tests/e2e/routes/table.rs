@@ -56,6 +56,22 @@ pub const ROUTES: &[(&str, &str, u16)] = &[
     ("POST /v1/mcp/remotes", r#"{"name": "more", "url": "<hook>", "strict": true}"#, 200),
     ("POST /v1/session-queries", r#"{"sql": "SELECT"}"#, 403),
     ("GET /v1/session-changes", "", 403),
+    ("GET /v1/suggestions/{id}/trial", "", 404),
+    ("POST /v1/suggestions/{id}/promote", r#"{"shadow": 3}"#, 404),
+    ("POST /v1/suggestions/{id}/rollback", "", 404),
+    (
+        "POST /v1/suggestions/decisions",
+        r#"{"decisions": [{"id": "0000000000000003", "suggestion": "<suggestions>", "answer": {"kind": "reject", "reason": "no"}}]}"#,
+        200,
+    ),
+    ("POST /v1/suggestions/refresh", "", 200),
+    ("GET /v1/wording", "", 200),
+    (
+        "POST /v1/wording",
+        r#"{"api": "openai", "base_url": "<hook>", "model": "m", "private": false, "monthly_tokens": 0}"#,
+        200,
+    ),
+    ("DELETE /v1/wording", "", 200),
     ("GET /v1/rules", "", 200),
     ("GET /v1/rules/history", "", 200),
     ("GET /v1/rules/versions/{version}", "", 404),
@@ -64,7 +80,7 @@ pub const ROUTES: &[(&str, &str, u16)] = &[
     ("POST /v1/rules/check", r#"{"sql": "SELECT", "rows": 1, "agent": "a", "database": "d"}"#, 200),
     (
         "POST /v1/rules/replay",
-        r#"{"text": "@id(\"all\") permit (principal, action, resource);", "within_seconds": 600}"#,
+        r#"{"text": "@id(\"all\") permit (principal, action, resource);", "within_seconds": 600, "against": 1}"#,
         200,
     ),
     (

@@ -78,6 +78,7 @@ impl Tenant {
         let lists = r#"read request; echo '{"id": 1, "result": {"tools": [{"name": "alpha_tool"}]}}'"#;
         let mut wrap = recant.command(&["mcp", "wrap", "--name", "alpha_server", "--", "sh", "-c", lists]);
         Running::start(&mut wrap, r#"{"id": 1, "method": "tools/list"}"#).finish().says("alpha_tool");
+        post("/v1/suggestions/refresh", json!({}));
         let pin = &owner.get("/v1/pins")[0];
 
         let key =
@@ -90,6 +91,7 @@ impl Tenant {
             ("orgs", text(&identity["org"])),
             ("signing-keys", text(&identity["log_key"])),
             ("chunks", store.text("SELECT min(digest) FROM chunk")),
+            ("suggestions", store.text("SELECT min(id) FROM suggestion")),
             ("databases", database_id),
             ("sessions", session),
             ("open", open.id),

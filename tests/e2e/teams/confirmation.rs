@@ -46,13 +46,21 @@ fn a_confirmation_is_one_persons_for_one_request() {
         .collect();
     let widening_nothing = [
         "POST /v1/approvals/{id}/deny",
+        "POST /v1/connector-calls",
+        "POST /v1/connector-checks",
         "DELETE /v1/databases/{id}/keys",
         "POST /v1/decisions",
         "POST /v1/inspections",
         "DELETE /v1/invitations/{id}",
         "DELETE /v1/keys/{id}",
+        "POST /v1/mcp/pipe",
+        // It only finishes a login, which was signed.
+        "POST /v1/mcp/remotes/{name}/grants",
+        "POST /v1/mcp/remotes/{name}/mcp",
+        "DELETE /v1/mcp/remotes/{name}/mcp",
         "POST /v1/rules/check",
         "POST /v1/rules/replay",
+        "POST /v1/session-queries",
         "POST /v1/sessions",
         "POST /v1/sessions/{id}/cut",
         "POST /v1/sessions/{id}/stop",
@@ -60,7 +68,10 @@ fn a_confirmation_is_one_persons_for_one_request() {
         "POST /v1/sessions/{id}/undo-script",
         "DELETE /v1/sign-ins/{id}",
         "POST /v1/stop",
+        "POST /v1/suggestions/decisions",
+        "POST /v1/suggestions/refresh",
         "POST /v1/webhook/test",
+        "DELETE /v1/wording",
     ];
     assert_eq!(unsigned, widening_nothing);
     say(&script, "settings --retention 99d").exits(1).says("no SSH key was found");

@@ -33,10 +33,16 @@ fn an_agents_key_reaches_its_own_sessions_and_nothing_else() {
 
     let (api, databases) = (Api::of(&writer), Api::of(owner).get("/v1/databases"));
     let reachable = [
+        "POST /v1/connector-calls",
         "GET /v1/databases",
         "GET /v1/identity",
         "POST /v1/mcp/pipe",
+        "GET /v1/mcp/remotes/{name}/mcp",
+        "POST /v1/mcp/remotes/{name}/mcp",
+        "DELETE /v1/mcp/remotes/{name}/mcp",
         "GET /v1/me",
+        // Only as far as the check of its body. The test of all routes sends it a sound one.
+        "POST /v1/session-queries",
         "GET /v1/sessions",
         "POST /v1/sessions",
         "GET /v1/sessions/{id}",

@@ -5,8 +5,8 @@ use ratatui::text::Line;
 use recant_shared::problem::Code;
 use recant_shared::text::{counted, grouped};
 
-use super::state::{App, Purpose};
-use crate::screens::padded;
+use super::state::App;
+use crate::screens::{Question, padded};
 use crate::ui::keys::{self, Binding, Command, Place};
 use crate::ui::{ALARM, PLAIN, QUIET, Row, STRONG, Size, line, rule, wrapped};
 
@@ -22,15 +22,13 @@ pub struct Frame {
 
 impl App {
     pub fn frame(&mut self, size @ Size { width, height }: Size, now: Timestamp) -> Frame {
-        self.poll();
+        self.poll(now);
         let banners = self.banners(width);
         self.body = Size { width, height: height.saturating_sub(3 + banners.len()) };
         self.screen.tick(now);
         self.load();
 
-        let top = Row::new(width).text(" recant  ", STRONG);
-        let style = if self.trouble.is_some() || self.status.rejected > 0 { STRONG } else { QUIET };
-        let mut lines = vec![top.split(&self.heading(), PLAIN, &self.sync_state(now), style)];
+        let mut lines = vec![self.top(width, now)];
         lines.extend(banners);
         lines.extend(self.screen.view(self.body, &self.zone));
 
@@ -48,21 +46,40 @@ impl App {
         Frame { size, lines, caret: caret.flatten(), mouse: self.mouse }
     }
 
-    /// The three lists are tabs. Any other screen has its title.
-    fn heading(&self) -> String {
-        let waiting = match self.latest.waiting() {
-            0 => String::new(),
-            waiting => format!("({waiting})"),
+    /// Where the tabs and the state of sync do not both fit, the name goes first, and then the ends of words.
+    fn top(&self, width: usize, now: Timestamp) -> Line<'static> {
+        const NAME: &str = " recant  ";
+        let (state, tabs) = (self.sync_state(now), self.tabs(usize::MAX));
+        let room = width.saturating_sub(state.len() + 2);
+        let (name, heading) = match tabs {
+            None => (NAME, self.screen.title()),
+            Some(tabs) if NAME.len() + tabs.len() <= room => (NAME, tabs),
+            Some(tabs) if tabs.len() <= room => ("", tabs),
+            Some(_) => ("", self.tabs(4).unwrap_or_default()),
         };
-        let sessions = format!("{} Sessions", self.keymap.first_key(Command::Sessions));
-        let approvals = format!("{} Approvals{waiting}", self.keymap.first_key(Command::Approvals));
-        let tools = format!("{} Tools", self.keymap.first_key(Command::Tools));
-        match self.screen.place() {
-            Place::Sessions => format!("[{sessions}] {approvals}  {tools}"),
-            Place::Approvals => format!(" {sessions} [{approvals}] {tools}"),
-            Place::Tools => format!(" {sessions}  {approvals} [{tools}]"),
-            _ => self.screen.title(),
-        }
+        let style = if self.trouble.is_some() || self.status.rejected > 0 { STRONG } else { QUIET };
+        Row::new(width).text(name, STRONG).split(&heading, PLAIN, &state, style)
+    }
+
+    /// Nothing unless one of them is in view. The others' names are cut to `letters`.
+    fn tabs(&self, letters: usize) -> Option<String> {
+        let tabs = [
+            (Place::Sessions, Command::Sessions, "Sessions", 0),
+            (Place::Approvals, Command::Approvals, "Approvals", self.latest.waiting()),
+            (Place::Suggestions, Command::Suggestions, "Suggestions", self.open_suggestions),
+            (Place::Tools, Command::Tools, "Tools", 0),
+        ];
+        let tab = |&(place, command, name, waiting): &(Place, Command, &str, u64)| {
+            let key = self.keymap.first_key(command);
+            let count = if waiting > 0 { format!("({waiting})") } else { String::new() };
+            if place == self.screen.place() {
+                format!("[{key} {name}{count}]")
+            } else {
+                format!(" {key} {name:.*}{count} ", letters.min(name.len()))
+            }
+        };
+        let is_a_tab = tabs.iter().any(|(place, ..)| *place == self.screen.place());
+        is_a_tab.then(|| tabs.iter().map(tab).collect::<String>().trim_end().to_owned())
     }
 
     /// Stops, and the approvals that no tab is in view to count.
@@ -81,7 +98,7 @@ impl App {
             stopped.map(|whom| banner(format!("STOPPED: {whom}"), Command::Resume, "resume", ALARM));
         let is_untold = !matches!(
             self.screen.place(),
-            Place::Sessions | Place::Approvals | Place::Approval | Place::Tools
+            Place::Sessions | Place::Approvals | Place::Approval | Place::Suggestions | Place::Tools
         );
         let waiting = Some(self.latest.waiting()).filter(|&waiting| waiting > 0 && is_untold);
         let waiting = waiting
@@ -104,12 +121,13 @@ impl App {
             Some(Code::ServerUnreachable) => "offline, ",
             Some(_) => "sync failing, ",
         };
-        let rejected = if self.status.rejected > 0 {
-            format!(", {} rejected", self.status.rejected)
-        } else {
-            String::new()
-        };
-        format!("{trouble}{age}, {} pending{rejected}", self.status.pending)
+        let counts = [(self.status.pending, "pending"), (self.status.rejected, "rejected")];
+        let counts: String = counts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| format!(", {count} {what}"))
+            .collect();
+        format!("{trouble}{age}{counts}")
     }
 
     fn banners(&self, width: usize) -> Vec<Line<'static>> {
@@ -145,7 +163,7 @@ impl App {
 
     /// The prompt with its caret's column, or the filter in force.
     fn prompt_line(&mut self, width: usize) -> Option<(Line<'static>, Option<usize>)> {
-        let noting = matches!(self.prompt, Some((_, Purpose::Note(_))));
+        let noting = matches!(self.prompt, Some((_, Question::Note(_))));
         let filter = self.screen.filter().filter(|filter| !filter.text.is_empty() && !noting);
         let count = match filter.as_ref().map(|filter| filter.count) {
             Some(Some((found, of))) => format!("{} of {} match", grouped(found as u64), grouped(of as u64)),

@@ -1,10 +1,10 @@
-//! Lends the terminal to `ssh-keygen`, which may ask for a passphrase or a touch.
+//! Lends the terminal to an editor, or to `ssh-keygen`, which may ask for a passphrase or a touch.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Barrier};
 
-use crate::ssh;
+use crate::terminal_loan;
 
 /// Set from the start of a loan until the next key, since a signal may be heard of late.
 static IS_OUT: AtomicBool = AtomicBool::new(false);
@@ -21,10 +21,10 @@ impl Loan {
     }
 }
 
-/// From now on, whoever signs asks here first.
+/// From now on, whoever needs it asks here first.
 pub fn offer() -> Receiver<Loan> {
     let (requests, loans) = mpsc::channel();
-    ssh::borrow_terminal_from(move |work| {
+    terminal_loan::borrow_from(move |work| {
         let loan = Loan(Barrier::new(3).into());
         if requests.send(loan.clone()).is_ok() {
             loan.0.wait();

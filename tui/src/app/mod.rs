@@ -7,6 +7,7 @@ mod state;
 mod terminal;
 #[cfg(test)]
 mod tests;
+mod typing;
 mod worker;
 
 use std::io::{self, IsTerminal};

@@ -3,19 +3,19 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use recant_shared::id::{ApprovalId, Digest, SessionId, UndoId};
+use recant_shared::id::{Digest, SessionId, UndoId};
 use recant_shared::problem::{Code, Problem};
-use recant_shared::session::Action;
+use recant_shared::suggestion::Answer;
 use recant_shared::text::Shown;
 
 use super::live::Latest;
-use crate::screens::approvals::{Choices, Order};
+use crate::screens::approvals::Choices;
 use crate::screens::help::Help;
-use crate::screens::{self, Document, Effect, Reply, Request, Route, Screen};
+use crate::screens::{self, Document, Effect, Question, Reply, Request, Route, Screen};
 use crate::sessions::words::sentence;
 use crate::store::{self, Status, Store};
 use crate::ui::keys::{Command, Keymap, Place};
-use crate::ui::{Prompt, Size, Typed};
+use crate::ui::{Prompt, Size};
 
 /// Terminals drop a longer clipboard request without a word.
 const MAX_COPIED_BYTES: usize = 64 << 10;
@@ -26,10 +26,11 @@ pub struct App {
     pub(super) zone: TimeZone,
     pub(super) screen: Box<dyn Screen>,
     beneath: Vec<Box<dyn Screen>>,
-    pub(super) prompt: Option<(Prompt, Purpose)>,
+    pub(super) prompt: Option<(Prompt, Question)>,
     /// What the last key did. The next key clears it.
     pub(super) flash: Option<Result<String, Problem>>,
     pub(super) status: Status,
+    pub(super) open_suggestions: u64,
     /// Why the last sync failed.
     pub(super) trouble: Option<Problem>,
     /// The room that the screen had when last drawn.
@@ -52,13 +53,6 @@ pub struct App {
     quit: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Purpose {
-    Filter,
-    Note(SessionId),
-    Deny(ApprovalId),
-}
-
 impl App {
     pub fn new(
         store: Store,
@@ -67,8 +61,9 @@ impl App {
         session: Option<SessionId>,
     ) -> store::Result<Self> {
         let mut app = Self {
-            screen: screens::open(Route::Sessions(session), &store)?.0,
+            screen: screens::open(Route::Sessions(session), &store, &zone)?.0,
             status: store.status()?,
+            open_suggestions: 0,
             store,
             keymap,
             zone,
@@ -152,17 +147,22 @@ impl App {
             Reply::Applied(_) => (self.undoing, self.flash) = (None, None),
             Reply::Live(outcome) => self.bell |= self.latest.hear(outcome),
             Reply::Ordered(outcome) => self.flash = Some(outcome.clone()),
-            Reply::Chunk(..) | Reply::Preview(..) | Reply::Approval(..) | Reply::Pins(_) => {}
+            Reply::Chunk(..)
+            | Reply::Preview(..)
+            | Reply::Approval(..)
+            | Reply::Pins(_)
+            | Reply::Trial(..) => {}
         }
     }
 
     /// Brings the status up to date, and notes whether the screen must be read afresh.
-    pub(super) fn poll(&mut self) {
-        let outcome = self.store.status().map(|status| {
+    pub(super) fn poll(&mut self, now: Timestamp) {
+        let outcome = self.store.status().and_then(|status| {
             let contents =
                 |status: &Status| (status.entries, status.pending, status.rejected, status.newest_bundle);
             self.stale |= contents(&status) != contents(&self.status);
-            self.status = status;
+            (self.status, self.open_suggestions) = (status, self.store.open_suggestions(now)?);
+            Ok(())
         });
         self.report(outcome);
     }
@@ -177,7 +177,7 @@ impl App {
         }
     }
 
-    fn say(&mut self, text: &str) {
+    pub(super) fn say(&mut self, text: &str) {
         self.flash = Some(Ok(text.to_owned()));
     }
 
@@ -205,10 +205,9 @@ impl App {
                 return self.perform(Effect::Open(Route::Text(Document::Bypasses(self.zone.clone()))));
             }
             (Command::Sessions, _) => self.return_to(Place::Sessions),
-            (Command::Approvals, _) if self.has_open(Place::Approvals) => self.return_to(Place::Approvals),
-            (Command::Approvals, _) => return self.perform(Effect::Open(Route::Approvals)),
-            (Command::Tools, _) if self.has_open(Place::Tools) => self.return_to(Place::Tools),
-            (Command::Tools, _) => return self.perform(Effect::Open(Route::Tools)),
+            (Command::Approvals, _) => return self.go_to(Place::Approvals, Route::Approvals),
+            (Command::Suggestions, _) => return self.go_to(Place::Suggestions, Route::Suggestions),
+            (Command::Tools, _) => return self.go_to(Place::Tools, Route::Tools),
             (Command::Stop, _) => self.push(Box::new(Choices::to_stop(self.screen.agent()))),
             (Command::Resume, _) => match self.latest.stopped() {
                 Some(stopped) => self.push(Box::new(Choices::to_resume(stopped))),
@@ -227,10 +226,7 @@ impl App {
                     "The mouse is off."
                 });
             }
-            (Command::Filter, _) => {
-                self.prompt = Some((Prompt::new("/", &filter), Purpose::Filter));
-                self.update_filter();
-            }
+            (Command::Filter, _) => self.ask(Question::Filter, &filter),
             (Command::Back, _) if !filter.is_empty() => {
                 self.screen.filter().into_iter().for_each(|filter| filter.text.clear())
             }
@@ -239,10 +235,10 @@ impl App {
         Ok(())
     }
 
-    fn perform(&mut self, effect: Effect) -> store::Result<()> {
+    pub(super) fn perform(&mut self, effect: Effect) -> store::Result<()> {
         match effect {
             Effect::Open(route) => {
-                let (screen, request) = screens::open(route, &self.store)?;
+                let (screen, request) = screens::open(route, &self.store, &self.zone)?;
                 self.push(screen);
                 self.requests.extend(request);
             }
@@ -257,22 +253,33 @@ impl App {
                 self.stale = true;
                 self.say(&sentence(&said));
             }
-            Effect::AskNote(session) => {
-                self.prompt = Some((Prompt::new("Note: ", ""), Purpose::Note(session)))
+            Effect::Answer(id, answer) => {
+                let said = match &answer {
+                    Answer::Accept { .. } => {
+                        "Accepted. Nothing that is enforced changes until it is promoted."
+                    }
+                    Answer::Reject { .. } => "Rejected. It stays quiet until its evidence doubles.",
+                    Answer::Snooze { .. } => "Snoozed for a week.",
+                };
+                self.store.answer(id, answer, Timestamp::now())?;
+                self.requests.push(Request::Sync);
+                self.return_to(Place::Suggestions);
+                self.stale = true;
+                self.say(said);
             }
-            Effect::AskReason(id) => {
-                self.prompt =
-                    Some((Prompt::new(&format!("Deny {} because: ", id.short()), ""), Purpose::Deny(id)))
-            }
+            Effect::Ask(question) => self.ask(question, ""),
             Effect::CloseAndOrder(order) => {
                 self.close();
                 self.requests.push(Request::Order(order));
             }
             Effect::Copy(text) => self.copy(&text),
             Effect::DiscardRejected(session) => self.store.discard_rejected(Some(session))?,
+            Effect::ForgetRefusal(id) => self.store.forget_refusals(Some(id))?,
             Effect::Request(request) => {
-                if let Request::Apply(_, undo) = &request {
-                    self.undoing = Some(undo.id);
+                match &request {
+                    Request::Apply(_, undo) => self.undoing = Some(undo.id),
+                    Request::Refresh => self.say("Looking for suggestions…"),
+                    _ => {}
                 }
                 self.requests.push(request);
             }
@@ -302,52 +309,18 @@ impl App {
         }
     }
 
-    fn has_open(&self, place: Place) -> bool {
-        self.beneath.iter().chain([&self.screen]).any(|screen| screen.place() == place)
+    /// Back to a tab that is open already, or else on to it.
+    fn go_to(&mut self, place: Place, route: Route) -> store::Result<()> {
+        if self.beneath.iter().chain([&self.screen]).all(|screen| screen.place() != place) {
+            return self.perform(Effect::Open(route));
+        }
+        self.return_to(place);
+        Ok(())
     }
 
     fn return_to(&mut self, place: Place) {
         while self.screen.place() != place && !self.beneath.is_empty() {
             self.close();
-        }
-    }
-
-    fn type_in(&mut self, key: KeyEvent) -> store::Result<()> {
-        let Some((prompt, purpose)) = &mut self.prompt else { return Ok(()) };
-        match (prompt.press(key), *purpose) {
-            (Typed::More, _) => {}
-            (Typed::Cancelled, purpose) => {
-                self.prompt = None;
-                self.screen
-                    .filter()
-                    .filter(|_| purpose == Purpose::Filter)
-                    .into_iter()
-                    .for_each(|filter| filter.text.clear());
-            }
-            (Typed::Done, Purpose::Note(session)) if !prompt.text().trim().is_empty() => {
-                // If this fails, the prompt stays open with the text in it.
-                let (action, said) =
-                    (Action::Note { text: prompt.text().to_owned() }, "added the note".to_owned());
-                self.perform(Effect::Decide { session, action, seen: self.status.entries, said })?;
-                self.prompt = None;
-            }
-            (Typed::Done, Purpose::Deny(_)) if prompt.text().trim().is_empty() => {
-                self.say("A denial needs a reason, which the agent is told.")
-            }
-            (Typed::Done, Purpose::Deny(id)) => {
-                self.requests.push(Request::Order(Order::Deny(id, prompt.text().to_owned())));
-                self.prompt = None;
-            }
-            (Typed::Done, _) => self.prompt = None,
-        }
-        self.update_filter();
-        Ok(())
-    }
-
-    fn update_filter(&mut self) {
-        let Some(filter) = self.screen.filter() else { return };
-        if let Some((prompt, Purpose::Filter)) = &self.prompt {
-            prompt.text().clone_into(&mut filter.text);
         }
     }
 }

@@ -16,7 +16,8 @@ use crate::mcp;
 use crate::remote::Remote;
 use crate::screens::approvals::Order;
 use crate::screens::{Reply, Request};
-use crate::store::Store;
+use crate::store::{Offered, Store};
+use crate::suggestions;
 use crate::sync::{self, Fetch};
 use crate::undo::ops;
 
@@ -58,16 +59,24 @@ impl Worker {
                     Reply::Approval(id, Remote::signed_in(&home).and_then(|remote| remote.approval(id)))
                 }
                 Request::Pins => Reply::Pins(Remote::signed_in(&home).and_then(|remote| remote.pins())),
+                Request::Trial(id) => {
+                    Reply::Trial(id, Remote::signed_in(&home).and_then(|remote| remote.trial(id)))
+                }
+                Request::Refresh => {
+                    let outcome = Remote::signed_in(&home).and_then(|remote| remote.refresh_suggestions());
+                    Reply::Ordered(outcome.map(suggestions::words::refreshed))
+                }
+                Request::Edit(offered) => Reply::Ordered(edit(&home, &offered)),
                 Request::Order(order) => {
                     Reply::Ordered(Remote::signed_in(&home).and_then(|remote| carry_out(&remote, order)))
                 }
-                Request::Apply(session, undo) => {
-                    let outcome =
-                        Remote::signed_in(&home).and_then(|remote| ops::apply(&remote, session, &undo));
-                    wake.send(()).ok();
-                    Reply::Applied(outcome)
-                }
+                Request::Apply(session, undo) => Reply::Applied(
+                    Remote::signed_in(&home).and_then(|remote| ops::apply(&remote, session, &undo)),
+                ),
             };
+            if matches!(reply, Reply::Applied(_) | Reply::Ordered(_)) {
+                wake.send(()).ok();
+            }
             replies.send(Message::Reply(reply.into())).ok()
         });
     }
@@ -86,6 +95,16 @@ fn preview(home: &Home, session: SessionId, options: UndoOptions) -> Result<(Und
         Err(problem) => ops::refusal(session, problem)?,
     };
     Ok((report, seen))
+}
+
+fn edit(home: &Home, offered: &Offered) -> Result<String, Problem> {
+    let is_accepted = suggestions::edit(home, &Store::open(home)?, offered)?;
+    Ok(if is_accepted {
+        "Accepted as you edited it."
+    } else {
+        "Nothing was changed, so nothing was accepted."
+    }
+    .to_owned())
 }
 
 fn keep_in_sync(home: &Home, wakings: &Receiver<()>, replies: &Sender<Message>) {
@@ -123,6 +142,10 @@ fn carry_out(remote: &Remote, order: Order) -> Result<String, Problem> {
             .iter()
             .map(|pin| mcp::words::reviewed(pin, wanted.review))
             .collect(),
+        Order::Promote(id, seen) => {
+            suggestions::words::moved("Promoted", remote.promote_suggestion(id, seen)?)
+        }
+        Order::RollBack(id) => suggestions::words::moved("Rolled back", remote.roll_suggestion_back(id)?),
         Order::Resume(resume) => words::resumed(resume.agent.as_deref(), &remote.resume(&resume)?),
     })
 }

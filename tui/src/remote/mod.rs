@@ -6,6 +6,7 @@ mod guarded;
 mod remotes;
 mod rules;
 mod signing;
+mod suggestions;
 mod teams;
 mod tls;
 mod tools;

@@ -1,10 +1,9 @@
 //! The routes of the rules.
 
 use recant_shared::api::{
-    ChosenVersion, DraftRules, NewMode, NewRules, PastRulesChange, Replay, RulesChecked, RulesText,
-    RulesTrial,
+    ChosenVersion, DraftRules, NewMode, NewRules, PastRulesChange, RulesChecked, RulesText, RulesTrial,
 };
-use recant_shared::gate::{Mode, RulesState};
+use recant_shared::gate::{Mode, Replay, RulesState};
 use recant_shared::problem::Problem;
 
 use super::Remote;

@@ -12,8 +12,9 @@ use super::draft::Draft;
 use super::words;
 use crate::console::Console;
 use crate::context::Context;
-use crate::home::io_problem;
+use crate::home::{Home, io_problem};
 use crate::remote::Remote;
+use crate::terminal_loan::with_terminal;
 
 /// Those that open a file at `+LINE`.
 const KNOW_LINES: [&str; 8] = ["emacs", "emacsclient", "kak", "micro", "nano", "nvim", "vi", "vim"];
@@ -26,7 +27,7 @@ pub fn edit(context: &Context, remote: &Remote, shadow: bool) -> Result<RulesSta
     }
     let state = remote.rules_state()?;
     let base = remote.rules_text(state.shadow.filter(|_| shadow).unwrap_or(state.version))?;
-    let path = copy(context, &base.text).map_err(|error| io_problem("write a file to edit", &error))?;
+    let path = copy(&context.home, &base.text)?;
     let saved = revise(console, remote, &base, &path).and_then(|text| match text {
         Some(text) => remote.save_rules(&NewRules { text, shadow, based_on: Some(base.version) }),
         None => {
@@ -45,6 +46,24 @@ pub fn edit(context: &Context, remote: &Remote, shadow: bool) -> Result<RulesSta
         let hint = problem.hint.iter().cloned().chain([kept]).collect::<Vec<_>>().join("\n");
         problem.hint(hint)
     })
+}
+
+/// Has a person edit `text`, from `line` on, and gives the result to `keep`. It needs no server.
+pub fn edit_offline<T>(
+    home: &Home,
+    text: &str,
+    line: usize,
+    keep: impl FnOnce(String) -> Result<T, Problem>,
+) -> Result<T, Problem> {
+    let path = copy(home, text)?;
+    let edited = with_terminal(|| open(&path, Some(line)))
+        .unwrap_or_else(|| Err(Problem::new(Code::Failed, "The terminal is gone.")));
+    let kept = edited.and_then(|()| keep(Draft::read(&path)?.text));
+    if kept.is_ok() || std::fs::read(&path).is_ok_and(|bytes| bytes == text.as_bytes()) {
+        let _only_litter = std::fs::remove_file(&path);
+        return kept;
+    }
+    kept.map_err(|problem| problem.hint(format!("Your text is kept in {}", path.display())))
 }
 
 /// Nothing, if the text was left as it was.
@@ -75,11 +94,13 @@ fn revise(
 }
 
 /// In the home, which outlasts a restart.
-fn copy(context: &Context, text: &str) -> io::Result<PathBuf> {
-    let mut file =
-        tempfile::Builder::new().prefix("rules-").suffix(".cedar").tempfile_in(context.home.path())?;
-    file.write_all(text.as_bytes())?;
-    Ok(file.keep()?.1)
+fn copy(home: &Home, text: &str) -> Result<PathBuf, Problem> {
+    let write = || {
+        let mut file = tempfile::Builder::new().prefix("rules-").suffix(".cedar").tempfile_in(home.path())?;
+        file.write_all(text.as_bytes())?;
+        Ok(file.keep()?.1)
+    };
+    write().map_err(|error: io::Error| io_problem("write a file to edit", &error))
 }
 
 /// As with git, the variable is a shell command, and may hold arguments. The path is never part of it.

@@ -2,6 +2,7 @@
 
 mod draft;
 mod editor;
+pub mod replayed;
 mod trial;
 mod words;
 
@@ -15,6 +16,7 @@ use recant_shared::problem::{Code, Problem};
 use serde::Serialize;
 
 use self::draft::Draft;
+pub use self::editor::edit_offline;
 use crate::console::Console;
 use crate::context::Context;
 use crate::remote::Remote;
@@ -41,7 +43,7 @@ pub enum Command {
     },
     /// Find the faults in the rules, or ask what they would make of a call
     Check(Box<trial::CheckArgs>),
-    /// Judge the recorded calls under a draft, and list what would change
+    /// Decide the recorded calls again under a draft or a version, and list what would change
     Replay(trial::ReplayArgs),
     /// Hold and deny calls as the rules say
     Enforce,

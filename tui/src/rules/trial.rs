@@ -10,7 +10,7 @@ use recant_shared::problem::{Code, Problem};
 use serde_json::{Map, Value};
 
 use super::draft::Draft;
-use super::words;
+use super::{replayed, words};
 use crate::console::Console;
 use crate::remote::Remote;
 use crate::settings::seconds;
@@ -37,6 +37,9 @@ pub struct CheckArgs {
     /// The tool writes
     #[arg(long, requires = "tool")]
     writes: bool,
+    /// Recant reads its effect back
+    #[arg(long, requires = "tool")]
+    read_back: bool,
     /// Its arguments, as a JSON object
     #[arg(long, value_name = "JSON", requires = "tool", value_parser = arguments)]
     arguments: Option<Map<String, Value>>,
@@ -48,8 +51,15 @@ pub struct CheckArgs {
 #[derive(clap::Args)]
 pub struct ReplayArgs {
     /// The draft, or - for stdin
-    file: PathBuf,
-    /// Only the sessions that began this recently, such as 7d
+    #[arg(required_unless_present = "version")]
+    file: Option<PathBuf>,
+    /// Take this version as the draft
+    #[arg(long, value_name = "N", conflicts_with = "file")]
+    version: Option<u32>,
+    /// Set it beside this version, instead of the one in force
+    #[arg(long, value_name = "N")]
+    against: Option<u32>,
+    /// Only the calls that were made this recently, such as 7d
     #[arg(long, value_name = "TIME", value_parser = seconds)]
     last: Option<u64>,
 }
@@ -73,6 +83,7 @@ pub fn check(console: Console, remote: &Remote, args: CheckArgs) -> Result<ExitC
         server,
         name,
         writes: args.writes,
+        read_back: args.read_back,
         arguments,
         amount,
         currency,
@@ -96,9 +107,19 @@ pub fn check(console: Console, remote: &Remote, args: CheckArgs) -> Result<ExitC
 }
 
 pub fn replay(console: Console, remote: &Remote, args: &ReplayArgs) -> Result<(), Problem> {
-    let text = Draft::read(&args.file)?.valid(console, remote)?.text;
-    let replay = remote.replay_rules(&DraftRules { text, within_seconds: args.last })?;
-    console.print(&replay, words::replay(&replay, &TimeZone::system()))
+    let text = match &args.file {
+        Some(file) => Draft::read(file)?.valid(console, remote)?.text,
+        None => remote.rules_text(args.version.unwrap_or_default())?.text,
+    };
+    let replay =
+        remote.replay_rules(&DraftRules { text, within_seconds: args.last, against: args.against })?;
+    let mut lines =
+        vec![format!("Against version {}, the draft {}.", replay.against, replayed::extent(&replay))];
+    lines.extend(
+        replayed::outcomes(&replay).into_iter().chain(replayed::changes(&replay, &TimeZone::system())),
+    );
+    lines.push(format!("\nDigest: {}", replay.digest));
+    console.print(&replay, lines.join("\n"))
 }
 
 /// Rules can be tried before any database is added.

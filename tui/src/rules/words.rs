@@ -1,13 +1,13 @@
 //! The rules' state, history and answers in plain words.
 
 use jiff::tz::TimeZone;
-use recant_shared::api::{PastRulesChange, Replay, RulesChecked, RulesText};
-use recant_shared::gate::{Facts, Judgement, Mode, Outcome, RulesState, RulesStep};
-use recant_shared::text::{Shown, counted, grouped};
+use recant_shared::api::{PastRulesChange, RulesChecked, RulesText};
+use recant_shared::gate::{Facts, Mode, RulesState, RulesStep};
+use recant_shared::text::{Shown, counted};
 use similar::TextDiff;
 
-use crate::sessions::rulings::{fate, judgement};
-use crate::sessions::words::{gist, time};
+use crate::sessions::rulings::judgement;
+use crate::sessions::words::time;
 
 pub fn state(RulesState { mode, version, shadow }: RulesState) -> String {
     let shadow =
@@ -79,36 +79,4 @@ fn facts(facts: &Facts) -> String {
     let parts =
         [kinds.join(", ")].into_iter().chain(lists).chain(facts.unbounded.then(|| "unbounded".to_owned()));
     parts.collect::<Vec<_>>().join("; ")
-}
-
-pub fn replay(replay: &Replay, zone: &TimeZone) -> String {
-    let mut lines = vec![format!(
-        "Against version {}, the draft changes {} of {} in {}.",
-        replay.against,
-        if replay.changed == 0 { "none".to_owned() } else { grouped(replay.changed) },
-        counted(replay.calls, "call"),
-        counted(replay.sessions, "session"),
-    )];
-    for change in &replay.changes {
-        let ruled = |outcome| judgement(&Judgement { outcome, rules: change.rules.clone() });
-        let (before, after) = match change.to {
-            Outcome::Allow => (ruled(change.from), fate(change.to).to_owned()),
-            _ => (fate(change.from).to_owned(), ruled(change.to)),
-        };
-        lines.push(format!("\n{}: {before} → {after}", counted(change.calls, "call")));
-        for sample in &change.samples {
-            let rows = sample.rows.map(|rows| format!(", {}", counted(rows, "row"))).unwrap_or_default();
-            let (session, at) = (sample.session.short(), time(sample.at, zone, "%b %d %H:%M"));
-            lines.push(format!("  {session}  {at}  {} on {}{rows}", sample.agent, sample.database));
-            let sql = sample.sql.as_deref().map_or("(its text has expired)".to_owned(), gist);
-            lines.push(format!("    {}", Shown::line(&sql).fit(76)));
-        }
-    }
-    for (calls, what) in [
-        (replay.unmeasured, "Judged on their text alone, as they committed nothing"),
-        (replay.unrecorded, "Not replayed, as the rules never saw them"),
-    ] {
-        lines.extend((calls > 0).then(|| format!("\n{what}: {}.", counted(calls, "call"))));
-    }
-    lines.join("\n")
 }

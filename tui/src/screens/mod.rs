@@ -8,6 +8,7 @@ mod list;
 mod pager;
 mod rows;
 mod session;
+mod suggestions;
 mod tools;
 mod undo;
 
@@ -15,15 +16,16 @@ pub use document::Document;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ratatui::text::Line;
-use recant_shared::api::{ApprovalDetail, Live, NewUndo, UndoOptions, UndoReport};
+use recant_shared::api::{ApprovalDetail, Live, NewUndo, Trial, UndoOptions, UndoReport};
 use recant_shared::gate::Approval;
-use recant_shared::id::{ApprovalId, Digest, SessionId};
+use recant_shared::id::{ApprovalId, Digest, SessionId, SuggestionId};
 use recant_shared::problem::Problem;
 use recant_shared::session::{Action, Gap};
+use recant_shared::suggestion::Answer;
 use recant_shared::tool::Pin;
 
 use self::approvals::Order;
-use crate::store::{self, Member, State, Store, Summary};
+use crate::store::{self, Member, Offered, State, Store, Summary};
 use crate::ui::keys::{Command, Place};
 use crate::ui::{PLAIN, Row, SELECTED, Size};
 
@@ -92,6 +94,10 @@ pub enum Route {
     Undo(SessionId),
     Approvals,
     Approval(Box<Approval>),
+    Suggestions,
+    Suggestion(Box<Offered>),
+    /// Promoting it or, if it is in force, rolling it back.
+    Step(Box<Offered>),
     Tools,
     Tool {
         pin: Box<Pin>,
@@ -110,16 +116,25 @@ pub enum Effect {
         seen: u64,
         said: String,
     },
-    AskNote(SessionId),
-    /// Ask why, then deny.
-    AskReason(ApprovalId),
+    Answer(SuggestionId, Answer),
+    Ask(Question),
     CloseAndOrder(Order),
     Copy(String),
     DiscardRejected(SessionId),
+    ForgetRefusal(SuggestionId),
     Request(Request),
 }
 
-/// Work for the server, done off the UI's thread.
+/// What a line of text is asked for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Question {
+    Filter,
+    Note(SessionId),
+    WhyDeny(ApprovalId),
+    WhyReject(SuggestionId),
+}
+
+/// Work for the server or an editor, done off the UI's thread.
 #[derive(Clone, Debug)]
 pub enum Request {
     Sync,
@@ -128,6 +143,9 @@ pub enum Request {
     Apply(SessionId, NewUndo),
     Approval(ApprovalId),
     Pins,
+    Refresh,
+    Trial(SuggestionId),
+    Edit(Box<Offered>),
     Order(Order),
 }
 
@@ -141,6 +159,7 @@ pub enum Reply {
     Live(Result<Live, Problem>),
     Approval(ApprovalId, Result<ApprovalDetail, Problem>),
     Pins(Result<Vec<Pin>, Problem>),
+    Trial(SuggestionId, Result<Trial, Problem>),
     /// With what to say of it.
     Ordered(Result<String, Problem>),
 }
@@ -169,7 +188,11 @@ impl Filter {
 }
 
 /// Gives the screen, and what it needs from the server to begin.
-pub fn open(route: Route, store: &Store) -> store::Result<(Box<dyn Screen>, Option<Request>)> {
+pub fn open(
+    route: Route,
+    store: &Store,
+    zone: &TimeZone,
+) -> store::Result<(Box<dyn Screen>, Option<Request>)> {
     Ok(match route {
         Route::Sessions(selected) => (Box::new(list::List::at(selected)), None),
         Route::Session(id) => (Box::new(session::Session::open(store, id)?), None),
@@ -177,6 +200,12 @@ pub fn open(route: Route, store: &Store) -> store::Result<(Box<dyn Screen>, Opti
         Route::Text(document) => (Box::new(pager::Pager::new(document)), None),
         Route::Approvals => (Box::new(approvals::List::default()), None),
         Route::Approval(approval) => (Box::new(approvals::Detail::new(*approval)), None),
+        Route::Suggestions => (Box::new(suggestions::List::default()), None),
+        Route::Suggestion(offered) => (Box::new(suggestions::Detail::new(*offered, zone.clone())), None),
+        Route::Step(offered) => {
+            let (step, request) = suggestions::Step::new(&offered, zone.clone());
+            (Box::new(step), request)
+        }
         Route::Tools => (Box::new(tools::List::default()), None),
         Route::Tool { pin, namesakes } => (Box::new(tools::Detail::new(*pin, namesakes)), None),
         Route::Undo(id) => {
@@ -212,7 +241,7 @@ fn on_session(command: Command, summary: &Summary, seen: u64) -> Option<Effect> 
         Command::Undo => Effect::Open(Route::Undo(session)),
         Command::Calls => Effect::Open(Route::Text(Document::Calls(session))),
         Command::Info => Effect::Open(Route::Text(Document::About(session))),
-        Command::Note => Effect::AskNote(session),
+        Command::Note => Effect::Ask(Question::Note(session)),
         Command::Copy => Effect::Copy(session.to_string()),
         Command::Reviewed => {
             let reviewed = !summary.reviewed || summary.open_conflicts > 0;

@@ -46,6 +46,7 @@ pub const TABLES: &[&str] = &[
     "bypasses",
     "decisions",
     "undos",
+    "suggestions",
 ];
 
 /// Lives within one write. A transaction's verdict depends on calls and decisions that may come
@@ -73,7 +74,9 @@ impl<'a> Deriver<'a> {
         let (store, position) = (self.store, record.position.cast_signed());
         match record.event {
             Event::LogStarted { .. } | Event::TeamChanged { .. } | Event::UndoConsented { .. } | Event::SchemaSaved { .. } => Ok(()),
-            Event::RulesChanged { .. } => Ok(()),
+            Event::RulesChanged { .. } | Event::WordingChanged { .. } | Event::CommitPutOff { .. } => Ok(()),
+            Event::Suggested { id, suggestion } => store.add_suggestion(id, position, &suggestion),
+            Event::SuggestionMoved { id, stage, by, decision } => store.move_suggestion(id, &stage, by, decision),
             // The witness follows these.
             Event::SigningKeyRotated { .. } | Event::SigningKeyRevoked { .. } => Ok(()),
             Event::CommitDenied { session, xid, version, rules, changes } => {

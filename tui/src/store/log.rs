@@ -62,10 +62,12 @@ impl Store {
     }
 
     pub fn status(&self) -> Result<Status> {
-        let sql = "SELECT (SELECT coalesce(max(position) + 1, 0) FROM entries), (SELECT count(*) FROM unknown),
-                          (SELECT count(*) - count(rejected) FROM outbox), (SELECT count(rejected) FROM outbox),
+        let sql =
+            "SELECT (SELECT coalesce(max(position) + 1, 0) FROM entries), (SELECT count(*) FROM unknown),
+                          queued - refused, refused,
                           synced_at, alarm, (SELECT max(id) FROM bundles), doubted
-                   FROM state";
+                   FROM state, (SELECT count(*) AS queued, count(rejected) AS refused FROM (
+                       SELECT rejected FROM outbox UNION ALL SELECT rejected FROM suggestion_outbox))";
         self.one(sql, [], |row| {
             Ok(Status {
                 entries: row.number(0)?,

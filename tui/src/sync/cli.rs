@@ -40,6 +40,7 @@ pub fn sync(context: &Context, args: &SyncArgs) -> Result<(), Problem> {
     }
     if args.discard_rejected {
         store.discard_rejected(None)?;
+        store.forget_refusals(None)?;
     }
     let synced = run(&store, &context.remote()?, if args.all { Fetch::All } else { Fetch::Agents })?;
     let (status, sessions) = (store.status()?, store.summaries()?);
@@ -53,6 +54,15 @@ pub fn sync(context: &Context, args: &SyncArgs) -> Result<(), Problem> {
         if session.rejected > 0 {
             let rejected = counted(session.rejected, "decision");
             console.warn(format!("The server rejected {rejected}. See: recant session show {id}"));
+        }
+    }
+    for offered in store.suggestions()? {
+        if let Some(refusal) = offered.refusal {
+            console.warn(format!(
+                "The server rejected a decision on suggestion {}. {}",
+                offered.id.short(),
+                refusal.why
+            ));
         }
     }
     if synced.chunks_lost > 0 {

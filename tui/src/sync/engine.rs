@@ -1,13 +1,13 @@
 //! One round of sync. It prints nothing, so that commands and the UI share it.
 
 use jiff::Timestamp;
-use recant_shared::api::Receipt;
-use recant_shared::id::Digest;
+use recant_shared::api::{Receipt, SuggestionDecisions};
+use recant_shared::id::{DecisionId, Digest};
 use recant_shared::problem::{Code, Problem};
 use serde::Serialize;
 
 use crate::remote::Remote;
-use crate::store::{Fetched, Store};
+use crate::store::{self, Fetched, Store};
 
 const BUNDLE_BYTES: usize = 256 << 10;
 const BUNDLE_CHUNKS: u32 = 500;
@@ -93,28 +93,44 @@ fn pull(store: &Store, remote: &Remote) -> Result<u64, Problem> {
 fn push(store: &Store, remote: &Remote) -> Result<u64, Problem> {
     let mut pushed = 0;
     for batch in store.pending_batches()? {
-        let receipts = match remote.decide(batch.clone()) {
-            Ok(receipts) => receipts,
-            // A viewer's decisions must not hold up every later sync.
-            Err(problem) if problem.code == Code::Forbidden => {
-                batch.iter().map(|sent| Receipt { id: sent.id, rejected: Some(problem.clone()) }).collect()
-            }
-            // Sending a decision twice is harmless, so its fate is never in doubt.
-            Err(problem) if problem.code == Code::OutcomeUnknown => {
-                return Err(Problem::new(Code::ServerUnreachable, problem.message)
-                    .hint("The decisions are still queued. Send them with: recant sync"));
-            }
-            Err(problem) => return Err(problem),
-        };
-        for (decision, receipt) in batch.iter().zip(receipts).filter(|(sent, receipt)| sent.id == receipt.id)
-        {
-            match receipt.rejected {
-                Some(why) => store.reject(decision, &why)?,
-                None => pushed += 1,
-            }
-        }
+        let answer = remote.decide(batch.clone());
+        pushed += settle(&batch, |sent| sent.id, answer, |sent, why| store.reject(sent, why))?;
+    }
+    for batch in store.pending_answers()?.chunks(SuggestionDecisions::MOST) {
+        let answer = remote.decide_suggestions(batch.to_vec());
+        pushed += settle(batch, |sent| sent.id, answer, |sent, why| store.park_answer(sent.id, why))?;
     }
     Ok(pushed)
+}
+
+/// Parks the decisions that the server refused, and counts the rest.
+fn settle<T>(
+    batch: &[T],
+    id: fn(&T) -> DecisionId,
+    answer: Result<Vec<Receipt>, Problem>,
+    park: impl Fn(&T, &Problem) -> store::Result<()>,
+) -> Result<u64, Problem> {
+    let receipts = match answer {
+        Ok(receipts) => receipts,
+        // A viewer's decisions must not hold up every later sync.
+        Err(problem) if problem.code == Code::Forbidden => {
+            batch.iter().map(|sent| Receipt { id: id(sent), rejected: Some(problem.clone()) }).collect()
+        }
+        // Sending a decision twice is harmless, so its fate is never in doubt.
+        Err(problem) if problem.code == Code::OutcomeUnknown => {
+            return Err(Problem::new(Code::ServerUnreachable, problem.message)
+                .hint("The decisions are still queued. Send them with: recant sync"));
+        }
+        Err(problem) => return Err(problem),
+    };
+    let mut taken = 0;
+    for (sent, receipt) in batch.iter().zip(receipts).filter(|(sent, receipt)| id(sent) == receipt.id) {
+        match receipt.rejected {
+            Some(why) => park(sent, &why)?,
+            None => taken += 1,
+        }
+    }
+    Ok(taken)
 }
 
 fn fetch_wanted(store: &Store, remote: &Remote, agents: bool, synced: &mut Synced) -> Result<(), Problem> {

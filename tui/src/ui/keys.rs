@@ -15,6 +15,13 @@ pub enum Command {
     Choose,
     Approve,
     Deny,
+    Accept,
+    Edit,
+    Reject,
+    Snooze,
+    Promote,
+    RollBack,
+    Refresh,
     Next,
     Previous,
     ToggleTable,
@@ -33,6 +40,7 @@ pub enum Command {
     DiscardRejected,
     Sessions,
     Approvals,
+    Suggestions,
     Tools,
     Stop,
     Resume,
@@ -67,6 +75,9 @@ pub enum Place {
     Undo,
     Approvals,
     Approval,
+    Suggestions,
+    Suggestion,
+    Step,
     Tools,
     Tool,
     Choices,
@@ -85,22 +96,29 @@ pub struct Binding {
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = {
     use Command as C;
-    use Place::{Approval, Approvals, Choices, Help, Rows, Session, Sessions, Text, Tool, Tools, Undo};
-    const ALL: &[Place] = &[Sessions, Session, Rows, Text, Undo, Approvals, Approval, Tools, Tool, Choices, Help];
-    const BROWSING: &[Place] = &[Sessions, Session, Rows, Text, Approvals, Approval, Tools, Tool];
+    use Place::{Approval, Approvals, Choices, Help, Rows, Session, Sessions, Step, Suggestion, Suggestions, Text, Tool, Tools, Undo};
+    const ALL: &[Place] = &[Sessions, Session, Rows, Text, Undo, Approvals, Approval, Suggestions, Suggestion, Step, Tools, Tool, Choices, Help];
+    const BROWSING: &[Place] = &[Sessions, Session, Rows, Text, Approvals, Approval, Suggestions, Suggestion, Tools, Tool];
     const fn on(command: C, keys: &'static [&str], places: &'static [Place], label: &'static str, help: &'static str) -> Binding {
         Binding { command, keys, places, label, help }
     }
     &[
         on(C::Toggle, &["space"], &[Session, Rows], "leave out", "Leave out or put back this, or all that are marked"),
-        on(C::Open, &["enter"], &[Sessions, Session, Rows, Approvals, Tools, Help], "open", "Open what is selected"),
+        on(C::Open, &["enter"], &[Sessions, Session, Rows, Approvals, Suggestions, Tools, Help], "open", "Open what is selected"),
         on(C::Undo, &["u"], &[Sessions, Session, Rows], "undo", "Preview an undo of the session"),
-        on(C::Choose, &["enter"], &[Undo, Approval, Tool, Choices], "choose", "Take the highlighted choice"),
+        on(C::Choose, &["enter"], &[Undo, Approval, Step, Tool, Choices], "choose", "Take the highlighted choice"),
         on(C::Approve, &["a"], &[Approvals, Approval], "approve", "Go to the choice to approve this"),
         on(C::Deny, &["d"], &[Approvals, Approval], "deny", "Deny this, with a reason"),
-        on(C::Next, &["tab", "right", "l"], &[Rows, Undo, Approval, Tool, Choices], "next", "Go to the next table or choice"),
-        on(C::Previous, &["shift-tab", "left", "h"], &[Rows, Undo, Approval, Tool, Choices], "", "Go to the previous table or choice"),
-        on(C::Filter, &["/"], &[Sessions, Session, Rows, Text, Tools, Help], "filter", "Show only what matches"),
+        on(C::Accept, &["a"], &[Suggestions, Suggestion], "accept", "Accept the suggestion, which puts it on trial"),
+        on(C::Edit, &["e"], &[Suggestions, Suggestion], "edit", "Change the suggestion in your editor, and accept that"),
+        on(C::Reject, &["d"], &[Suggestions, Suggestion], "reject", "Reject the suggestion, with a reason"),
+        on(C::Snooze, &["z"], &[Suggestions, Suggestion], "snooze", "Hide the suggestion for a week"),
+        on(C::Promote, &["p"], &[Suggestions, Suggestion], "promote", "See how its trial went, and choose to put it in force"),
+        on(C::RollBack, &["u"], &[Suggestions, Suggestion], "roll back", "Choose to take the suggestion out of force"),
+        on(C::Refresh, &["r"], &[Suggestions], "look now", "Look for suggestions now"),
+        on(C::Next, &["tab", "right", "l"], &[Rows, Undo, Approval, Step, Tool, Choices], "next", "Go to the next table or choice"),
+        on(C::Previous, &["shift-tab", "left", "h"], &[Rows, Undo, Approval, Step, Tool, Choices], "", "Go to the previous table or choice"),
+        on(C::Filter, &["/"], &[Sessions, Session, Rows, Text, Suggestions, Tools, Help], "filter", "Show only what matches"),
         on(C::ToggleTable, &["t"], &[Rows], "table", "Leave out or put back the table in this transaction"),
         on(C::ToggleTableEverywhere, &["T"], &[Rows], "", "Leave out or put back the table in every transaction"),
         on(C::ToggleWriter, &["w"], &[Session], "", "Leave out or put back all by this writer"),
@@ -114,11 +132,12 @@ pub const BINDINGS: &[Binding] = {
         on(C::Note, &["n"], &[Sessions, Session], "note", "Add a note"),
         on(C::Info, &["i"], &[Sessions, Session], "", "View the session's gaps, notes and decisions"),
         on(C::Bypasses, &["b"], &[Sessions], "", "View the writes that bypassed the gateway"),
-        on(C::DiscardRejected, &["X"], &[Session], "", "Forget the decisions that the server rejected"),
+        on(C::DiscardRejected, &["X"], &[Session, Suggestions, Suggestion], "", "Forget the decisions that the server rejected"),
         on(C::Copy, &["y"], &[Sessions, Session, Text], "", "Copy the session's id, or the text being read"),
         on(C::Sessions, &["1"], BROWSING, "", "Go to the sessions"),
         on(C::Approvals, &["2"], BROWSING, "", "Go to the approvals"),
-        on(C::Tools, &["3"], BROWSING, "", "Go to the tools"),
+        on(C::Suggestions, &["3"], BROWSING, "", "Go to the suggestions"),
+        on(C::Tools, &["4"], BROWSING, "", "Go to the tools"),
         on(C::Stop, &["S"], BROWSING, "", "Stop this agent, or all agents"),
         on(C::Resume, &["R"], BROWSING, "", "Resume agents that are stopped"),
         on(C::Sync, &["s"], ALL, "", "Sync now"),

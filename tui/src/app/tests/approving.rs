@@ -35,6 +35,7 @@ impl Reviewer {
         let held = Held {
             rules: vec!["large-write".into()],
             allowance: Some(100),
+            facts: vec![],
             statements: vec![HeldStatement {
                 sql: sql.into(),
                 parameters: vec![Some("gold".into())],

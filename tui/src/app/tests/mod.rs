@@ -5,5 +5,6 @@ mod history;
 mod reviewer;
 mod reviewing;
 mod robustness;
+mod suggesting;
 mod tools;
 mod undoing;

@@ -100,7 +100,7 @@ fn skipping_a_conflict_leads_to_another_preview() {
 #[test]
 fn an_undo_is_never_queued() {
     let mut reviewer = previewing(Err(Problem::new(Code::ServerUnreachable, "The server does not answer.")));
-    reviewer.sees("does not answer").press("\t\n").sees("0 pending");
+    assert!(!reviewer.sees("does not answer").press("\t\n").screen().contains("pending"));
     assert!(reviewer.app.take_requests().is_empty());
 }
 

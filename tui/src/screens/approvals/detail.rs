@@ -9,7 +9,7 @@ use recant_shared::problem::Problem;
 
 use super::Order;
 use crate::approvals::words;
-use crate::screens::{Effect, Reply, Request, Screen, button, padded};
+use crate::screens::{Effect, Question, Reply, Request, Screen, button, padded};
 use crate::sessions::words::sentence;
 use crate::store::{self, Store};
 use crate::ui::keys::{Command, Place};
@@ -130,7 +130,7 @@ impl Screen for Detail {
                 return Some(Effect::Request(Request::Order(Order::Approve(self.approval.id))));
             }
             Command::Choose | Command::Back => return Some(Effect::Close),
-            Command::Deny => return Some(Effect::AskReason(self.approval.id)),
+            Command::Deny => return Some(Effect::Ask(Question::WhyDeny(self.approval.id))),
             _ => {}
         }
         None

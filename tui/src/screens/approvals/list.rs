@@ -9,7 +9,7 @@ use recant_shared::problem::Problem;
 use recant_shared::text::counted;
 
 use crate::approvals::words;
-use crate::screens::{Effect, Reply, Route, Screen, padded};
+use crate::screens::{Effect, Question, Reply, Route, Screen, padded};
 use crate::store::{self, Store};
 use crate::ui::keys::{Command, Place};
 use crate::ui::{ALARM, Cursor, PLAIN, QUIET, Row, STRONG, Size, line, rule, wrapped};
@@ -137,7 +137,7 @@ impl Screen for List {
             Command::Open | Command::Approve => {
                 Some(Effect::Open(Route::Approval(self.selected()?.clone().into())))
             }
-            Command::Deny => Some(Effect::AskReason(self.selected()?.id)),
+            Command::Deny => Some(Effect::Ask(Question::WhyDeny(self.selected()?.id))),
             Command::Back => Some(Effect::Close),
             _ => None,
         }

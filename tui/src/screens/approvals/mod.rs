@@ -6,8 +6,8 @@ mod stop;
 
 pub use detail::Detail;
 pub use list::List;
-use recant_shared::api::{NewStop, PinReview, Resume};
-use recant_shared::id::ApprovalId;
+use recant_shared::api::{NewStop, PinReview, Promotion, Resume};
+use recant_shared::id::{ApprovalId, SuggestionId};
 pub use stop::Choices;
 
 /// Something that is done on the server at once, or not at all.
@@ -18,4 +18,6 @@ pub enum Order {
     Stop(NewStop),
     Resume(Resume),
     Review(PinReview),
+    Promote(SuggestionId, Promotion),
+    RollBack(SuggestionId),
 }

@@ -25,6 +25,15 @@ CREATE TABLE outbox (
     rejected TEXT
 ) STRICT;
 
+CREATE TABLE suggestion_outbox (
+    serial     INTEGER PRIMARY KEY,
+    id         BLOB NOT NULL UNIQUE,
+    suggestion BLOB NOT NULL,
+    at         TEXT NOT NULL,
+    decision   TEXT NOT NULL,
+    rejected   TEXT
+) STRICT;
+
 -- Row values and statement text. Small chunks share one encrypted bundle.
 
 CREATE TABLE bundles (id INTEGER PRIMARY KEY AUTOINCREMENT, fetched_at INTEGER NOT NULL, sealed BLOB NOT NULL) STRICT;
@@ -265,3 +274,14 @@ CREATE INDEX tool_calls_by_time ON tool_calls (at);
 CREATE TABLE tool_chunks (session BLOB, chunk BLOB NOT NULL) STRICT;
 CREATE TABLE lost_tool_calls (position INTEGER PRIMARY KEY, at TEXT NOT NULL) STRICT;
 CREATE TABLE pin_changes (position INTEGER PRIMARY KEY) STRICT;
+
+-- `wakes_at` is the second from which it waits for a decision, if it does.
+CREATE TABLE suggestions (
+    id         BLOB PRIMARY KEY,
+    position   INTEGER NOT NULL,
+    wakes_at   INTEGER DEFAULT 0,
+    stage      TEXT NOT NULL,
+    mover      TEXT,
+    suggestion TEXT NOT NULL
+) STRICT;
+CREATE INDEX suggestions_by_waking ON suggestions (wakes_at, id) WHERE wakes_at IS NOT NULL;

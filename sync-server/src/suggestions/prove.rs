@@ -1,0 +1,35 @@
+//! Puts a claim to cvc5, where that is installed.
+
+use std::io::ErrorKind;
+use std::process::Stdio;
+use std::time::Duration;
+
+use recant_rules::{Claim, LocalSolver};
+use recant_shared::suggestion::Proof;
+use tokio::process::Command;
+use tokio::runtime::Handle;
+use tokio::task::block_in_place;
+use tokio::time::timeout;
+
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// Turning rules into formulas takes a core for a while, so this blocks.
+pub fn prove(claim: Claim) -> Proof {
+    block_in_place(|| Handle::current().block_on(ask(claim)))
+}
+
+async fn ask(claim: Claim<'_>) -> Proof {
+    let mut command = Command::new("cvc5");
+    command.args(["--lang", "smt"]).stderr(Stdio::null()).kill_on_drop(true);
+    let why = match LocalSolver::from_command(&mut command) {
+        Ok(solver) => match timeout(PATIENCE, claim.prove(solver)).await {
+            Ok(proof) => return proof,
+            Err(_) => format!("cvc5 gave no answer in {} seconds", PATIENCE.as_secs()),
+        },
+        Err(recant_rules::SolverError::Io(error)) if error.kind() == ErrorKind::NotFound => {
+            "cvc5 is not installed on the server".to_owned()
+        }
+        Err(error) => format!("cvc5 did not start: {error}"),
+    };
+    Proof::NotProved { why }
+}
