@@ -19,6 +19,9 @@ pub struct Call {
     /// Its client had gone, or had been sent away, before the answer.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unheard: bool,
+    /// The gateway sent the call before it again, after a hold. To the agent they were one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub repeats: bool,
     /// Present if it wrote.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<Fingerprint>,

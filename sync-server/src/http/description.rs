@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use axum::http::Method;
 use recant_shared::api::ErrorEnvelope;
 use recant_shared::session::{Action, Target};
+use recant_shared::suggestion::Answer;
 use utoipa::ToSchema;
 use utoipa::openapi::path::{Operation, Parameter, ParameterIn, PathItem};
 use utoipa::openapi::schema::{AdditionalProperties, Schema};
@@ -27,7 +28,7 @@ pub fn finish(description: &mut OpenApi) -> HashMap<(Method, String), Route> {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     let components = description.components.get_or_insert_default();
     components.add_security_scheme("key", bearer);
-    [Action::name(), Target::name()]
+    [Action::name(), Target::name(), Answer::name()]
         .iter()
         .for_each(|name| close_variants(components.schemas.get_mut(&**name)));
     let envelope = Content::new(Some(Ref::from_schema_name("ErrorEnvelope")));

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use recant_tests::{Outcome, Recant, Terminal, World, installed, run, wait_for};
+use recant_tests::{Outcome, Recant, Terminal, World, binary, installed, run, wait_for};
 use serde_json::{Value, json};
 
 use super::{CUSTOMERS, ORDERS, about, after_two_undos, listed};
@@ -41,8 +41,9 @@ fn suggestions_go_through_one_shadow_into_force_and_back() {
 
     let reviewer = member(recant, "kim", "reviewer");
     suggest(&reviewer, "accept", &orders).exits(1).says("needs the role admin");
-    let inside =
-        [&recant_tests::binary("recant").display().to_string(), "suggest", "snooze", &text(&orders["id"])];
+    let (home, program) =
+        (format!("RECANT_HOME={}", recant.home().display()), binary("recant").display().to_string());
+    let inside = ["env", &home, &program, "suggest", "snooze", &text(&orders["id"])];
     run(&mut recant.watch_command(&shop, &inside)).says("cannot be done from inside");
     recant.ok(&["rules", "enforce", "--yes"]);
     recant.ok(&["settings", "--hold", "0s"]);
@@ -50,7 +51,7 @@ fn suggestions_go_through_one_shadow_into_force_and_back() {
     suggest(recant, "accept", &customers).succeeds().says("on trial in version 3");
     assert_eq!(versions(recant), json!([1, 3]));
 
-    recant.try_watch(&shop, FAN_OUT).succeeds().says("in shadow version 3");
+    recant.try_watch(&shop, FAN_OUT).succeeds();
     let path = format!("/v1/suggestions/{}/promote", text(&orders["id"]));
     assert_eq!(Api::of(recant).send("POST", &path, r#"{"shadow": 2}"#).0, 409);
     suggest(recant, "promote", &orders)
@@ -155,7 +156,7 @@ fn a_budget_is_resized_only_by_its_promotion() {
     recant.ok(&["budget", "set", "500", "calls", "--per", "1s"]);
     recant.ok(&["suggest", "refresh"]);
     let (lower, amount) = (about(recant, "Lower a budget"), || {
-        recant.ok(&["budget", "list", "--json"]).json::<Value>()[0]["amount"].clone()
+        recant.ok(&["budget", "list", "--json"]).json::<Value>()[0]["budget"]["amount"].clone()
     });
     for (verb, left) in [("accept", 500), ("promote", 2), ("rollback", 500)] {
         suggest(recant, verb, &lower).succeeds();

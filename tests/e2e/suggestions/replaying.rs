@@ -94,7 +94,7 @@ fn a_replay_decides_as_the_live_gate_did() {
         session.stop();
         refusals += &story;
     }
-    for cause in ["some", "many", "trail", "text", "calls a day", "rows a day"] {
+    for cause in ["the rules allow", "many", "rule trail", "rule text", "calls per day", "rows per day"] {
         assert!(
             refusals.lines().any(|line| line.split_once(": ").unwrap().1.contains(cause)),
             "{cause}\n{refusals}"

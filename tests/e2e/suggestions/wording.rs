@@ -123,7 +123,7 @@ fn a_model_sees_only_templates_and_only_a_harmless_answer_is_shown() {
         (Manner::CutShort, "not a finished answer"),
         (Manner::Raw(200, r#"{"choices": [{"message": {"content": null"#), "not a finished answer"),
         (Manner::Raw(500, "Accept it."), "it answered 500"),
-        (Manner::Endless, "KB"),
+        (Manner::Endless, "longer than"),
         (Manner::Late, "20 seconds"),
     ] {
         *manner.lock().unwrap() = hostile;

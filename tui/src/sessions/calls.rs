@@ -91,7 +91,8 @@ impl SentCall {
         };
         let place = self.unwatched().map(|database| format!("in {database}: ")).unwrap_or_default();
         let unheard = if self.call.unheard { ", after its client had gone" } else { "" };
-        place + &self.call.commands.iter().map(told).collect::<Vec<_>>().join(", ") + unheard
+        let repeats = if self.call.repeats { ", sent again by Recant after the hold" } else { "" };
+        place + &self.call.commands.iter().map(told).collect::<Vec<_>>().join(", ") + unheard + repeats
     }
 
     /// Its bound values, its error, and what the rules made of it, a line each.

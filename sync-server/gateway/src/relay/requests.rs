@@ -126,6 +126,7 @@ impl Requests<'_> {
         if let Some((again, hold)) = held {
             self.settle(&[]).await?;
             self.decided = Some(self.wait(&hold).await?);
+            lock(&relay.tracker).repeat();
             *lock(&relay.is_bound_again) = again.starts_with(b"B");
             buffer.splice(..0, again);
         }

@@ -62,6 +62,7 @@ pub struct Tracker {
     last_sent: Timestamp,
     backend_exiting: bool,
     out_of_step: bool,
+    is_repeating: bool,
     recorded: Vec<Recorded>,
 }
 
@@ -141,6 +142,11 @@ impl Tracker {
     pub fn stamp(&mut self, write: Write) -> Option<Judged<'_>> {
         let call = self.running()?;
         call.stamp(write).then(|| call.judged()).flatten()
+    }
+
+    /// The next call is the gateway's second try of the last.
+    pub fn repeat(&mut self) {
+        self.is_repeating = true;
     }
 
     /// The calls that have ended since this was last asked.
@@ -256,8 +262,11 @@ impl Tracker {
     }
 
     fn record(&mut self, calls: impl IntoIterator<Item = OpenCall>) {
-        self.recorded
-            .extend(calls.into_iter().map(|call| call.record(self.connection, self.unwatched.clone())));
+        for call in calls {
+            let mut recorded = call.record(self.connection, self.unwatched.clone());
+            recorded.call.repeats = mem::take(&mut self.is_repeating);
+            self.recorded.push(recorded);
+        }
     }
 
     fn close_portals(&mut self) {

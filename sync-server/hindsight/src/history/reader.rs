@@ -36,6 +36,8 @@ pub struct Reader {
     transactions: Transactions,
     /// Tool calls that were logged before they ran, and will be again.
     started: HashMap<CallId, usize>,
+    /// Each connection's last call that failed after it wrote, which the gateway may send again.
+    first_tries: HashMap<(PassId, u32), usize>,
     approvals: BTreeMap<ApprovalId, Asked>,
     argument_bytes: usize,
     history: History,
@@ -71,6 +73,7 @@ impl Reader {
             sessions: HashMap::new(),
             transactions: Transactions::default(),
             started: HashMap::new(),
+            first_tries: HashMap::new(),
             approvals: BTreeMap::new(),
             argument_bytes: 0,
             history: History {
@@ -185,13 +188,24 @@ impl Reader {
                 history.unrecorded += u64::from(call.at >= since);
                 continue;
             };
-            used.count(writes || call.has_written());
-            self.transactions.wrote(opened.pass, history.calls.len(), call);
             let sqlstate = call.commands.iter().find_map(|command| command.sqlstate.as_deref());
-            history.calls.push(Seen {
-                unmeasured: names_a_write || call.has_written(),
-                ..Seen::new(call.at, act, batch, index, Progress::of_sqlstate(sqlstate))
-            });
+            let (connection, progress) = ((opened.pass, call.connection), Progress::of_sqlstate(sqlstate));
+            let first_try = call.repeats.then(|| self.first_tries.get(&connection).copied()).flatten();
+            let number = first_try.unwrap_or(history.calls.len());
+            match history.calls.get_mut(number) {
+                Some(first_try) => first_try.progress = progress,
+                None => {
+                    used.count(writes || call.has_written());
+                    let unmeasured = names_a_write || call.has_written();
+                    history
+                        .calls
+                        .push(Seen { unmeasured, ..Seen::new(call.at, act, batch, index, progress) });
+                }
+            }
+            if sqlstate.is_some() && call.has_written() {
+                self.first_tries.insert(connection, number);
+            }
+            self.transactions.wrote(opened.pass, number, call);
         }
     }
 

@@ -97,6 +97,7 @@ struct CallReport<'a> {
     remarks: &'a [Remark],
     commands: Vec<CommandReport<'a>>,
     unheard: bool,
+    repeats: bool,
     evidence: Evidence,
 }
 
@@ -128,6 +129,7 @@ impl<'a> CallReport<'a> {
             remarks,
             commands: commands.collect(),
             unheard: call.unheard,
+            repeats: call.repeats,
             evidence: *evidence,
         }
     }
