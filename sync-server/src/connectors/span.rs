@@ -26,11 +26,12 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 /// The calls under way share one connection to each database.
 type Line = OnceCell<Connection>;
+type Lines = HashMap<(OrgId, DatabaseId), Weak<Line>>;
 
 #[derive(Clone)]
 pub struct Spans {
     ledger: Ledger,
-    lines: Arc<std::sync::Mutex<HashMap<(OrgId, DatabaseId), Weak<Line>>>>,
+    lines: Arc<std::sync::Mutex<Lines>>,
 }
 
 /// It is logged when it ends or is dropped, as it is when the agent hangs up or is stopped.

@@ -29,7 +29,7 @@ enum Objection {
     Refused(Refusal),
     OverBudget(Exhausted),
     Denied(u32, Judgement),
-    Unapproved(Held),
+    Unapproved(Box<Held>),
 }
 
 /// Whatever cannot be checked is refused.
@@ -186,7 +186,7 @@ impl ConnectionJudge {
             return Ok(());
         }
         self.claim(&wanted).await?;
-        if passes() { Ok(()) } else { Err(Objection::Unapproved(wanted)) }
+        if passes() { Ok(()) } else { Err(Objection::Unapproved(wanted.into())) }
     }
 
     async fn claim(&self, wanted: &Held) -> Result<()> {
@@ -212,7 +212,7 @@ impl ConnectionJudge {
             Objection::Unapproved(held) => {
                 match self.gate.gates.approvals.request(&self.gate.asker, &held).await {
                     Ok(approval) => {
-                        Stopped::Held(words::hold(&rules, approval, lock(&self.asked).insert(held)))
+                        Stopped::Held(words::hold(&rules, approval, lock(&self.asked).insert(*held)))
                     }
                     Err(error) => words::failed(error).into(),
                 }

@@ -19,11 +19,13 @@ const UNDOS: &str = "
       AND position IN (SELECT position FROM session_entry WHERE org = $1 AND topic = 'undos')
     ORDER BY position";
 
-/// Only a transaction that came through no pass has either text. On a busy database, most do.
+/// On a busy database, most records are transactions that came through no pass. Users' text is never
+/// in a body, so it cannot match.
 const PAGE: &str = r#"
     SELECT body, names FROM entry
     WHERE org = $1 AND position >= $2 AND position < $3
-      AND body NOT LIKE '%"pass":null%' AND body NOT LIKE '%"stamp":null%'
+      AND NOT (left(body, 200) LIKE '%"event":{"kind":"transaction"%'
+               AND (body LIKE '%"stamp":{"pass":null%' OR body LIKE '%"stamp":null%'))
     ORDER BY position"#;
 
 impl Ledger {

@@ -8,9 +8,12 @@ use recant_rules::{Claim, LocalSolver};
 use recant_shared::suggestion::Proof;
 use tokio::process::Command;
 use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
 use tokio::task::block_in_place;
 use tokio::time::timeout;
 
+/// Each takes a core, which live calls need more.
+static SOLVERS: Semaphore = Semaphore::const_new(2);
 const PATIENCE: Duration = Duration::from_secs(20);
 
 /// Turning rules into formulas takes a core for a while, so this blocks.
@@ -19,6 +22,7 @@ pub fn prove(claim: Claim) -> Proof {
 }
 
 async fn ask(claim: Claim<'_>) -> Proof {
+    let _turn = SOLVERS.acquire().await;
     let mut command = Command::new("cvc5");
     command.args(["--lang", "smt"]).stderr(Stdio::null()).kill_on_drop(true);
     let why = match LocalSolver::from_command(&mut command) {

@@ -96,6 +96,11 @@ fn a_held_call_runs_once_for_exactly_its_arguments_and_never_after_its_caller_ha
     );
     recant.ok(&["mcp", "calls", calls[4]["id"].as_str().unwrap()]).says(r#"{"to":"ana"}"#).says("sent");
     assert_eq!(recant.store().text("SELECT count(*) FROM entry WHERE body || names LIKE '%/secret/a%'"), "0");
+
+    fs::write(recant.folder().join("lax"), r#"@id("all") permit (principal, action, resource);"#).unwrap();
+    (recant.ok(&["rules", "replay", "lax"]))
+        .says("At the time: 3 approved, 2 denied")
+        .says("FREED, though a person denied or undid them: 2 calls");
 }
 
 #[test]

@@ -64,6 +64,11 @@ impl Remote {
     }
 
     /// It has a client of its own, since the usual one can neither send and receive at once nor hang up.
+    #[expect(
+        clippy::disallowed_methods,
+        clippy::disallowed_types,
+        reason = "it calls only the user's own server"
+    )]
     async fn open(
         &self,
         path: &str,

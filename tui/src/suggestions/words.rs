@@ -159,7 +159,7 @@ fn proved(proof: &Proof) -> Vec<Part> {
 
 pub fn refreshed(Refreshed { calls, new, withdrawn }: Refreshed) -> String {
     let new = if new == 0 { "nothing new".to_owned() } else { counted(new, "new suggestion") };
-    let withdrawn = (withdrawn > 0).then(|| format!(", and withdrew {withdrawn}")).unwrap_or_default();
+    let withdrawn = if withdrawn > 0 { format!(", and withdrew {withdrawn}") } else { String::new() };
     format!("Looked at {}. Found {new}{withdrawn}.", counted(calls, "call"))
 }
 

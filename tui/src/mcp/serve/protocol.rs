@@ -13,7 +13,7 @@ const STATELESS: &str = "2026-07-28";
 const REVISION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 
 pub enum Incoming {
-    Request(Request),
+    Request(Box<Request>),
     /// With the request's key.
     Cancelled(String),
     /// With the error that it is answered by.
@@ -73,7 +73,7 @@ impl Incoming {
             Err(_) => return refuse(None, -32700, &Fault::NotJson),
         };
         match (id, method, params.map_or_else(|| Ok(Params::default()), serde_json::from_value)) {
-            (Some(id), Some(method), Ok(params)) => Self::Request(Request { id, method, params }),
+            (Some(id), Some(method), Ok(params)) => Self::Request(Request { id, method, params }.into()),
             (id @ Some(_), Some(_), Err(_)) => refuse(id, -32602, &"has parameters of the wrong types"),
             (None, Some(method), Ok(params)) if method == "notifications/cancelled" => {
                 Self::Cancelled(params.request_id.to_string())
