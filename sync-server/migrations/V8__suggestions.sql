@@ -25,10 +25,11 @@ CREATE TABLE wording (
     last_fault text
 );
 
--- The answers that passed the checks. A template has no names or numbers, so each is asked for once.
+-- A template has no names or numbers, so each is asked for once.
 CREATE TABLE worded (
     org      text NOT NULL REFERENCES wording,
     template text NOT NULL,
-    answer   text NOT NULL,
+    -- NULL if it failed the checks.
+    answer   text,
     PRIMARY KEY (org, template)
 );

@@ -146,7 +146,12 @@ impl Measured {
             let kind = match change.verb {
                 Verb::Emptied => Kind::Truncate,
                 _ if change.is_lossy() => Kind::DestructiveDdl,
-                _ => return None,
+                Verb::Refreshed => return None,
+                _ if matches!(&*change.kind, "table" | "table column" | "column") => Kind::Ddl,
+                _ => {
+                    let table = TableName { schema: String::new(), name: String::new() };
+                    return Some(Self { table, kind: Kind::Ddl, rows: 0 });
+                }
             };
             let mut path = change.name.split('.').map(|part| part.trim_matches('"').to_owned());
             Some(Self { table: TableName { schema: path.next()?, name: path.next()? }, kind, rows: 0 })

@@ -53,6 +53,14 @@ impl Change {
                 let message = format!("Version {version} of the rules is not the shadow.");
                 return Err(Error::new(Code::Conflict, message).hint("See which is: recant rules history"));
             }
+            &Self::Promote(version) if store::is_overtaken(client, org, version).await? => {
+                let message = format!(
+                    "Version {} was put in force during this trial, and would be lost.",
+                    before.version
+                );
+                return Err(Error::new(Code::Conflict, message)
+                    .hint(format!("To go on all the same: recant rules rollback {version}")));
+            }
             &Self::Promote(version) => (RulesStep::ShadowPromoted, in_force(before, version)),
             &Self::RollBack(version) => {
                 valid(store::text(client, org, version).await?).await?;

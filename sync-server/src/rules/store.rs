@@ -39,6 +39,14 @@ pub async fn history(client: &impl GenericClient, org: OrgId) -> Result<Vec<Past
         .collect()
 }
 
+/// Whether the version in force has changed since this shadow's trial began.
+pub async fn is_overtaken(client: &impl GenericClient, org: OrgId, shadow: u32) -> Result<bool> {
+    let states = history(client, org).await?.into_iter().map(|past| past.change.state);
+    let during: Vec<u32> =
+        states.take_while(|state| state.shadow == Some(shadow)).map(|state| state.version).collect();
+    Ok(during.first() != during.last())
+}
+
 pub async fn text(client: &impl GenericClient, org: OrgId, version: u32) -> Result<String> {
     let select = "SELECT text FROM rules_version WHERE org = $1 AND version = $2";
     let row = client.query_opt(select, &[&org.to_string(), &i64::from(version)]).await?.ok_or_else(|| {

@@ -45,10 +45,10 @@ impl Suggestions {
                 survey.findings(|topic, evidence| is_quiet(&kept, topic, evidence)),
             )
         });
+        drop(recalled);
         for finding in &mut findings {
             finding.suggestion.proof = proof(finding, &in_force.rules, &kept);
         }
-        drop(recalled);
         let answers =
             self.wordings.reword(org, findings.iter().map(|finding| finding.why.template).collect()).await?;
         for Finding { why, suggestion, .. } in &mut findings {

@@ -27,8 +27,9 @@ pub struct Wordings {
 
 /// Why a template was kept.
 enum Miss {
-    /// The next template may fare better.
+    /// It is not asked for again.
     Answer(String),
+    /// The rest wait for the next refresh.
     Service(String),
 }
 
@@ -51,22 +52,25 @@ impl Wordings {
         let mut answers = known
             .iter()
             .map(|row| Ok((row.try_get(0)?, row.try_get(1)?)))
-            .collect::<Result<HashMap<String, String>>>()?;
-        let (wanted, mut fault) =
-            (Vec::from_iter(templates.into_iter().filter(|template| !answers.contains_key(*template))), None);
+            .collect::<Result<HashMap<String, Option<String>>>>()?;
+        let wanted =
+            Vec::from_iter(templates.into_iter().filter(|template| !answers.contains_key(*template)));
+        let mut fault = None;
         for &template in &wanted {
-            match self.ask(org, &wording, template).await? {
-                Ok(answer) => {
-                    let insert = "INSERT INTO worded VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
-                    store.client().await?.execute(insert, &[&key, &template, &answer]).await?;
-                    answers.insert(template.to_owned(), answer);
+            let answer = match self.ask(org, &wording, template).await? {
+                Ok(answer) => Some(answer),
+                Err(Miss::Answer(why)) => {
+                    fault = Some(why);
+                    None
                 }
-                Err(Miss::Answer(why)) => fault = Some(why),
                 Err(Miss::Service(why)) => {
                     fault = Some(why);
                     break;
                 }
-            }
+            };
+            let insert = "INSERT INTO worded VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+            store.client().await?.execute(insert, &[&key, &template, &answer]).await?;
+            answers.insert(template.to_owned(), answer);
         }
         if !wanted.is_empty() {
             store
@@ -75,7 +79,7 @@ impl Wordings {
                 .execute("UPDATE wording SET last_fault = $2 WHERE org = $1", &[&key, &fault])
                 .await?;
         }
-        Ok(answers)
+        Ok(answers.into_iter().filter_map(|(template, answer)| Some((template, answer?))).collect())
     }
 
     async fn ask(&self, org: OrgId, wording: &Wording, template: &str) -> Result<Result<String, Miss>> {

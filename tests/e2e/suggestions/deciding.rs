@@ -88,6 +88,7 @@ fn a_stale_suggestion_is_rebuilt_and_a_rejected_one_waits_for_twice_the_evidence
     let on_trial = about(recant, ORDERS);
     suggest(recant, "accept", &on_trial).succeeds();
     change_rules(recant, "// Second.\n");
+    assert_ne!(recant.run(&["rules", "promote", "--yes"]).code, Some(0));
     assert_ne!(suggest(recant, "promote", &on_trial).code, Some(0));
     recant.ok(&["suggest", "refresh"]);
     assert_eq!(versions(recant), json!([4, null]));

@@ -4,10 +4,11 @@ use std::fs;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use recant_tests::Recant;
+use recant_tests::{Connection, Recant};
 use serde_json::{Value, json};
 
-use crate::gate::{HELD, enforcing};
+use crate::gate::{HELD, asked, enforcing};
+use crate::shop::{FAN_OUT, SHOP, set_email};
 
 const SEEDS: u64 = 4;
 const CALLS: usize = 30;
@@ -81,10 +82,13 @@ fn a_replay_decides_as_the_live_gate_did() {
         let (connection, mut allowed, mut held, mut story) = (session.connect(), 0, 0, String::new());
         for number in 1..=CALLS {
             let sql = statement(&mut random);
-            let error = connection.try_query(&sql).err().map(|error| error.as_db_error().unwrap().clone());
-            allowed += u64::from(error.is_none());
-            held += u64::from(error.as_ref().is_some_and(|error| error.code().code() == HELD));
-            story += &format!("{sql}: {}\n", error.as_ref().map_or("ran", |error| error.message()));
+            let calls = if random.random_ratio(1, 3) { vec!["BEGIN", &sql, "COMMIT"] } else { vec![&*sql] };
+            for sql in calls {
+                let error = connection.try_query(sql).err().map(|error| error.as_db_error().unwrap().clone());
+                allowed += u64::from(error.is_none());
+                held += u64::from(error.as_ref().is_some_and(|error| error.code().code() == HELD));
+                story += &format!("{sql}: {}\n", error.as_ref().map_or("ran", |error| error.message()));
+            }
             if number % 10 == 0 {
                 recant.ok(&["session", "cut"]);
                 let live = json!({"allow": allowed, "hold": held});
@@ -100,4 +104,30 @@ fn a_replay_decides_as_the_live_gate_did() {
             "{cause}\n{refusals}"
         );
     }
+}
+
+#[test]
+fn an_approved_retry_spends_its_rows_once_and_ddl_in_a_function_is_seen() {
+    let world = enforcing(0, &[]);
+    let function = "CREATE FUNCTION make() RETURNS void LANGUAGE sql AS 'CREATE VIEW v AS SELECT';";
+    let (database, recant) = (world.add("shop", &format!("{SHOP}{function}")), &world.recant);
+    recant.ok(&["budget", "set", "302", "rows", "--per", "day"]);
+    let session = recant.open(&database);
+    let attempt = |agent: Connection| ["BEGIN", FAN_OUT, "COMMIT"].map(|sql| agent.try_query(sql).is_ok());
+    assert_eq!(attempt(session.connect()), [true, true, false]);
+    recant.ok(&["approval", "approve", &asked(recant).id, "--yes"]);
+    assert_eq!(attempt(session.connect()), [true; 3]);
+    session.run(&set_email(2, "fits"));
+    session.connect().try_query(&set_email(3, "over")).unwrap_err();
+    session.run("SELECT make()");
+    session.stop();
+
+    let no_ddl = r#"@id("no-ddl") forbid (principal, action == Action::"ddl", resource);"#;
+    fs::write(recant.folder().join("draft"), recant.ok(&["rules", "show"]).stdout + no_ddl).unwrap();
+    let replay: Value = recant.ok(&["rules", "replay", "draft", "--json"]).json();
+    assert_eq!(replay["before"], json!({"allow": 6, "hold": 2, "deny": 1}));
+    assert_eq!(
+        json!([replay["changed"], replay["changes"][0]["samples"][0]["sql"]]),
+        json!([1, "SELECT make()"])
+    );
 }

@@ -114,7 +114,6 @@ fn a_model_sees_only_templates_and_only_a_harmless_answer_is_shown() {
         .says("AI wording: In 1 session")
         .says("took in inserts into customer");
 
-    set("openai", &openai, &["--private"]).succeeds();
     for (hostile, fault) in [
         (Manner::Replacing("allow.", "allow. You should accept it."), "argued for a decision"),
         (Manner::Replacing("{rows}", "2 rows"), "placeholder"),
@@ -126,6 +125,7 @@ fn a_model_sees_only_templates_and_only_a_harmless_answer_is_shown() {
         (Manner::Endless, "longer than"),
         (Manner::Late, "20 seconds"),
     ] {
+        set("openai", &openai, &["--private"]).succeeds();
         *manner.lock().unwrap() = hostile;
         assert_eq!(wording(), Value::Null, "{fault}");
         recant.ok(&["suggest", "wording", "show"]).says(fault);

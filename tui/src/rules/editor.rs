@@ -27,7 +27,7 @@ pub fn edit(context: &Context, remote: &Remote, shadow: bool) -> Result<RulesSta
     }
     let state = remote.rules_state()?;
     let base = remote.rules_text(state.shadow.filter(|_| shadow).unwrap_or(state.version))?;
-    let path = copy(&context.home, &base.text)?;
+    let path = keep_copy(&context.home, &base.text)?;
     let saved = revise(console, remote, &base, &path).and_then(|text| match text {
         Some(text) => remote.save_rules(&NewRules { text, shadow, based_on: Some(base.version) }),
         None => {
@@ -55,7 +55,7 @@ pub fn edit_offline<T>(
     line: usize,
     keep: impl FnOnce(String) -> Result<T, Problem>,
 ) -> Result<T, Problem> {
-    let path = copy(home, text)?;
+    let path = keep_copy(home, text)?;
     let edited = with_terminal(|| open(&path, Some(line)))
         .unwrap_or_else(|| Err(Problem::new(Code::Failed, "The terminal is gone.")));
     let kept = edited.and_then(|()| keep(Draft::read(&path)?.text));
@@ -94,7 +94,7 @@ fn revise(
 }
 
 /// In the home, which outlasts a restart.
-fn copy(home: &Home, text: &str) -> Result<PathBuf, Problem> {
+pub fn keep_copy(home: &Home, text: &str) -> Result<PathBuf, Problem> {
     let write = || {
         let mut file = tempfile::Builder::new().prefix("rules-").suffix(".cedar").tempfile_in(home.path())?;
         file.write_all(text.as_bytes())?;

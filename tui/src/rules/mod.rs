@@ -16,7 +16,7 @@ use recant_shared::problem::{Code, Problem};
 use serde::Serialize;
 
 use self::draft::Draft;
-pub use self::editor::edit_offline;
+pub use self::editor::{edit_offline, keep_copy};
 use crate::console::Console;
 use crate::context::Context;
 use crate::remote::Remote;

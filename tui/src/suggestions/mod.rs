@@ -9,7 +9,7 @@ use recant_shared::problem::{Code, Problem};
 use recant_shared::suggestion::{Answer, Proposal};
 
 use crate::home::Home;
-use crate::rules::edit_offline;
+use crate::rules::{edit_offline, keep_copy};
 use crate::sessions::Statements;
 use crate::store::{self, Offered, Refusal, StatementRef, Store};
 
@@ -38,13 +38,18 @@ pub fn edit(home: &Home, store: &Store, offered: &Offered) -> Result<bool, Probl
             "This suggestion changes no rule, so it has no text to edit.",
         ));
     };
-    Answer::Accept { edited: None }.check(&offered.suggestion.proposal, &offered.stage)?;
-    let start = match &offered.refusal {
-        Some(Refusal { answer: Answer::Accept { edited: Some(own) }, .. }) => own,
-        _ => suggested,
+    let own = match &offered.refusal {
+        Some(Refusal { answer: Answer::Accept { edited }, .. }) => edited.as_ref(),
+        _ => None,
     };
-    edit_offline(home, start, first_changed_line(&offered.suggestion.diff), |text| {
-        let is_changed = text != *start;
+    if let Err(problem) =
+        (Answer::Accept { edited: None }).check(&offered.suggestion.proposal, &offered.stage)
+    {
+        let Some(own) = own else { return Err(problem) };
+        return Err(problem.hint(format!("Your text is now in {}", keep_copy(home, own)?.display())));
+    }
+    edit_offline(home, own.unwrap_or(suggested), first_changed_line(&offered.suggestion.diff), |text| {
+        let is_changed = text != *suggested;
         if is_changed {
             store.answer(offered.id, Answer::Accept { edited: Some(text) }, Timestamp::now())?;
         }

@@ -76,6 +76,8 @@ pub struct Seen {
     /// What it asked of a budget on rows. A transaction's rows go to its last call.
     pub rows: u64,
     pub progress: Progress,
+    /// The gate stopped its transaction at the commit, which may have been a later call.
+    pub rolled_back: bool,
     pub undone: bool,
     pub mismatched: bool,
     pub unmeasured: bool,
@@ -87,7 +89,8 @@ pub enum Progress {
     /// Stop, read-only or the like turned it away, or it took up an earlier call. No budget counts it.
     Uncounted,
     StoppedByRules,
-    /// It ran, or only a budget kept it from running.
+    /// Only a budget stood in its way.
+    OverBudget,
     Cleared,
     /// It ran, and there is no knowing whether it had its effect.
     InDoubt,
@@ -131,8 +134,9 @@ impl Seen {
         self.undone || self.mismatched
     }
 
+    /// It ran, and the gate did not take it back.
     pub fn was_cleared(&self) -> bool {
-        matches!(self.progress, Progress::Cleared | Progress::InDoubt)
+        matches!(self.progress, Progress::Cleared | Progress::InDoubt) && !self.rolled_back
     }
 }
 
@@ -185,10 +189,11 @@ impl<'a> Part<'a> {
 }
 
 impl Progress {
-    /// The gate answers in SQLSTATEs. Postgres uses two of them too, which costs a budget one call at most.
+    /// The gate answers in SQLSTATEs. Postgres uses some of them too, which costs a budget one call at most.
     fn of_sqlstate(sqlstate: Option<&str>) -> Self {
         match sqlstate {
             Some("25006" | "57000" | "58000") => Self::Uncounted,
+            Some("53400") => Self::OverBudget,
             Some("40001" | "42501") => Self::StoppedByRules,
             _ => Self::Cleared,
         }
@@ -198,7 +203,7 @@ impl Progress {
         use recant_shared::tool::Obstacle::{Budget, Rules, TurnedDown, Unapproved};
         match fate {
             Fate::Refused(Rules | Unapproved | TurnedDown) => Self::StoppedByRules,
-            Fate::Refused(Budget) => Self::Cleared,
+            Fate::Refused(Budget) => Self::OverBudget,
             Fate::Refused(_) => Self::Uncounted,
             Fate::Started | Fate::Interrupted => Self::InDoubt,
             _ => Self::Cleared,

@@ -43,11 +43,11 @@ pub struct Reader {
     history: History,
 }
 
-struct Opened {
-    pass: PassId,
-    database: DatabaseId,
-    agent: Arc<str>,
-    place: Arc<str>,
+pub struct Opened {
+    pub pass: PassId,
+    pub database: DatabaseId,
+    pub agent: Arc<str>,
+    pub place: Arc<str>,
     by: String,
 }
 
@@ -121,7 +121,7 @@ impl Reader {
                 let Some((opened, session)) = own else { return };
                 let undos = self.undone.get(&session).map_or(&[][..], Vec::as_slice);
                 if record.at >= self.since || !undos.is_empty() {
-                    self.transactions.committed(opened.pass, opened.database, transaction, undos);
+                    self.transactions.committed(opened, transaction, undos);
                 }
             }
             Event::CommitDenied { session, xid, changes, .. }
@@ -294,7 +294,18 @@ impl Reader {
 
 impl Seen {
     fn new(at: Timestamp, act: usize, batch: u32, index: u32, progress: Progress) -> Self {
-        Self { at, act, batch, index, rows: 0, progress, undone: false, mismatched: false, unmeasured: false }
+        Self {
+            at,
+            act,
+            batch,
+            index,
+            rows: 0,
+            progress,
+            rolled_back: false,
+            undone: false,
+            mismatched: false,
+            unmeasured: false,
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Joins calls to the transactions that they wrote in. The log has either first, so that waits
 //! for the end, and meanwhile each takes a few numbers.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexSet;
@@ -13,6 +13,7 @@ use recant_shared::session::{
     examine,
 };
 
+use super::reader::Opened;
 use super::{Act, Commit, Deed, History};
 
 /// Stands for every transaction's id, so that like transactions are equal.
@@ -26,6 +27,8 @@ pub struct Transactions {
     commands: IndexSet<Command>,
     /// Each one's effect, and whether it was undone.
     ended: HashMap<Key, (usize, bool)>,
+    /// By their changes alone, for those whose calls were lost or came in an earlier session.
+    undone: BTreeMap<Key, Act>,
     writes: Vec<Wrote>,
     expected: HashSet<(DatabaseId, RelationId)>,
 }
@@ -56,13 +59,8 @@ impl Transactions {
     }
 
     /// It counts as undone if an undo took back any of it.
-    pub fn committed(
-        &mut self,
-        pass: PassId,
-        database: DatabaseId,
-        transaction: Transaction,
-        undos: &[Selection],
-    ) {
+    pub fn committed(&mut self, opened: &Opened, transaction: Transaction, undos: &[Selection]) {
+        let Opened { pass, database, .. } = *opened;
         let (xid, changes) = (transaction.xid, Measured::all_of(&transaction));
         let is_undone = undos.iter().any(|undo| {
             let put_back = undo.choices().any(|choice| choice.included && choice.target.xid() == Some(xid));
@@ -70,6 +68,14 @@ impl Transactions {
             let has_schema = transaction.schema.is_some() && undo.includes_transaction(xid, Writer::Agent);
             put_back || has_schema || transaction.tables.iter().any(covers)
         });
+        if is_undone {
+            let deed = Deed::Sql {
+                statements: Arc::default(),
+                commits: vec![Commit::new([].into_iter(), changes.clone()).into()],
+            };
+            self.undone
+                .insert((pass, xid), Act { agent: opened.agent.clone(), place: opened.place.clone(), deed });
+        }
         let committed = Some((transaction.tables, transaction.stamp.map_or(0, |stamp| stamp.count)));
         let effect = self.effects.insert_full(Effect { database, changes, committed }).0;
         self.ended.insert((pass, xid), (effect, is_undone));
@@ -96,6 +102,7 @@ impl Transactions {
         let mut put_off = HashMap::new();
         for writes in writes.chunk_by(|one, other| one.transaction == other.transaction) {
             let Some(&(number, is_undone)) = self.ended.get(&writes[0].transaction) else { continue };
+            self.undone.remove(&writes[0].transaction);
             let effect = &self.effects[number];
             let commands: Vec<usize> = writes.iter().map(|wrote| wrote.command).collect();
             let is_mismatch = *verdicts
@@ -114,7 +121,7 @@ impl Transactions {
                     .entry((call.act, *commit_number))
                     .or_insert_with(|| acts.insert_full(acts[call.act].with(commit)).0);
                 (call.undone, call.mismatched) = (call.undone || is_undone, call.mismatched || is_mismatch);
-                call.unmeasured = false;
+                (call.unmeasured, call.rolled_back) = (false, effect.committed.is_none());
             }
             // A lone statement that is approved runs again, and only that run's rows count.
             let number = writes[writes.len() - 1].call;
@@ -122,6 +129,7 @@ impl Transactions {
             last.rows = (last.rows - put_off.remove(&number).unwrap_or(0)).saturating_add(commit.rows());
             put_off.extend(effect.committed.is_none().then(|| (number, commit.rows())));
         }
+        history.refused.extend(self.undone.into_values().map(|act| history.acts.insert_full(act).0));
     }
 
     fn is_mismatch(&self, effect: &Effect, commands: &[usize]) -> bool {

@@ -35,14 +35,16 @@ struct Answers<'a> {
     waved_through: u64,
     /// What was approved with time to read it, by the rule that holds it.
     reach: BTreeMap<String, Reach>,
+    is_on_text: bool,
     tool: Option<(&'a Act, u64)>,
 }
 
 pub fn ideas(survey: &Survey) -> Vec<Idea> {
     let (history, mut habits) = (survey.decided.history, BTreeMap::<Habit, Answers>::new());
     let refused: BTreeSet<usize> = history.refused.iter().copied().collect();
+    let refused = refused.into_iter().map(|act| &history.acts[act]);
     let refused: BTreeSet<Habit> =
-        refused.into_iter().filter_map(|act| Habit::of(&history.acts[act])).collect();
+        refused.flat_map(|act| [Habit::of(act), Habit::of_text(act)]).flatten().collect();
     for question in
         history.questions.iter().filter(|question| survey.decided.gives(question.act, Outcome::Hold))
     {
@@ -60,11 +62,17 @@ pub fn ideas(survey: &Survey) -> Vec<Idea> {
             answers.reach.extend(holding.map(|rule| (rule.clone(), Reach::default())));
             answers.tool = Some((act, answers.tool.map_or(0, |(_, most)| most).max(call.amount)));
         }
-        for part in act.parts() {
-            let subject = Subject { agent: &act.agent, database: &act.place };
-            let judgement = survey.decided.terms.rules.judge_as(&subject, part.kind, part.facts, part.rows);
-            for rule in judgement.rules.into_iter().filter(|_| judgement.outcome == Outcome::Hold) {
-                answers.reach.entry(rule).or_default().add(part);
+        for (rule, part) in holds(survey, act) {
+            answers.reach.entry(rule).or_default().add(part);
+        }
+        answers.is_on_text = act.commits().is_empty();
+    }
+    // An approval of a statement's text has no rows, so they come from the calls that it let through.
+    for (_, act, _) in survey.acts(|call| call.was_cleared() && !call.went_wrong()) {
+        let Some(answers) = Habit::of_text(act).and_then(|habit| habits.get_mut(&habit)) else { continue };
+        if answers.is_on_text {
+            for (rule, part) in holds(survey, act) {
+                answers.reach.entry(rule).and_modify(|reach| reach.add(part));
             }
         }
     }
@@ -73,6 +81,19 @@ pub fn ideas(survey: &Survey) -> Vec<Idea> {
         .filter(|(_, answers)| answers.approved >= FEWEST_APPROVALS)
         .map(|(habit, answers)| idea(habit, answers))
         .collect()
+}
+
+/// Each part that is held, with each rule that holds it.
+fn holds<'a>(survey: &'a Survey, act: &'a Act) -> impl Iterator<Item = (String, Part<'a>)> {
+    let (rules, subject) = (survey.decided.terms.rules, Subject { agent: &act.agent, database: &act.place });
+    act.parts().flat_map(move |part| {
+        let judgement = rules.judge_as(&subject, part.kind, part.facts, part.rows);
+        judgement
+            .rules
+            .into_iter()
+            .filter(move |_| judgement.outcome == Outcome::Hold)
+            .map(move |rule| (rule, part))
+    })
 }
 
 fn idea(habit: &Habit, answers: &Answers) -> Idea {
@@ -122,8 +143,16 @@ fn exceptions(habit: &Habit, answers: &Answers, reach: &Reach) -> Vec<All> {
 }
 
 impl<'a> Habit<'a> {
-    /// Nothing for what no table narrows, such as DO or a command to the server.
     fn of(act: &'a Act) -> Option<Self> {
+        Self::of_parts(act, act.parts())
+    }
+
+    fn of_text(act: &'a Act) -> Option<Self> {
+        Self::of_parts(act, act.parts_before_running())
+    }
+
+    /// Nothing for what no table narrows, such as DO or a command to the server.
+    fn of_parts(act: &'a Act, parts: impl Iterator<Item = Part<'a>>) -> Option<Self> {
         let can_narrow = |part: &Part| {
             !matches!(part.kind, Kind::Unknown | Kind::Server | Kind::Tamper | Kind::Database)
                 && !part.facts.written.is_empty()
@@ -131,7 +160,7 @@ impl<'a> Habit<'a> {
         let work = match act.tool() {
             Some(call) => Work::Tool(&call.name, &call.currency),
             None => {
-                let writes: Vec<Part> = act.parts().filter(|part| !part.kind.changes_nothing()).collect();
+                let writes: Vec<Part> = parts.filter(|part| !part.kind.changes_nothing()).collect();
                 if writes.is_empty() || !writes.iter().all(can_narrow) {
                     return None;
                 }

@@ -93,14 +93,14 @@ pub fn demand(decided: &Decided, budget: &Budget) -> Demand {
 /// Nobody can say how a new hold would be answered, so a held call goes on if it did at the time.
 fn costs(decided: &Decided, call: &Seen) -> impl Iterator<Item = (Meter, u64)> {
     let (act, judged) = (&decided.history.acts[call.act], decided.acts[call.act].as_ref());
-    let goes_on = |outcome: Option<Outcome>| match outcome {
+    let goes_on = |outcome: Option<Outcome>, went_on: bool| match outcome {
         _ if call.progress == Progress::Uncounted => false,
         Some(Outcome::Allow) => true,
-        Some(Outcome::Hold) | None => call.was_cleared(),
+        Some(Outcome::Hold) | None => went_on || call.progress == Progress::OverBudget,
         Some(Outcome::Deny) => false,
     };
-    let runs = goes_on(judged.map(|judged| judged.before_running));
-    let commits = runs && goes_on(judged.map(|judged| judged.in_the_end.outcome));
+    let runs = goes_on(judged.map(|judged| judged.before_running), call.was_cleared() || call.rolled_back);
+    let commits = runs && goes_on(judged.map(|judged| judged.in_the_end.outcome), call.was_cleared());
     let counts = act.tool().is_some() || act.parts_before_running().any(|part| part.facts.counts_as_a_call());
     let money = act.tool().and_then(|tool| Some((Meter::Money(Currency::new(&tool.currency)?), tool.amount)));
     let costs = [

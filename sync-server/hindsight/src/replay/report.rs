@@ -81,10 +81,12 @@ impl Decided<'_> {
         }
     }
 
-    /// If it could be told before and now cannot, the worst is assumed.
+    /// Where only one side can be told, the worst is assumed of the other. A person was asked, so it was held.
     fn is_loosened(&self, draft: &Decided, act: usize) -> bool {
-        let after = draft.judgement(act).map_or(Outcome::Allow, |judgement| judgement.outcome);
-        self.judgement(act).is_some_and(|before| after < before.outcome)
+        match [self, draft].map(|side| side.judgement(act).map(|judgement| judgement.outcome)) {
+            [None, None] => false,
+            [before, after] => after.unwrap_or(Outcome::Allow) < before.unwrap_or(Outcome::Hold),
+        }
     }
 
     fn sample(&self, call: &Seen) -> ReplayedCall {

@@ -88,6 +88,24 @@ fn a_loosening_takes_thirty_considered_approvals_and_no_denial_and_goes_no_furth
 }
 
 #[test]
+fn a_hold_on_the_text_is_loosened_for_the_rows_that_the_approved_calls_changed() {
+    let rules =
+        starter_with(r#"@id("orders") @hold forbid (principal, action == Action::"update", resource);"#);
+    let mut log = Log::new();
+    log.holds_text = true;
+    log.open("bot").approve_often(30, update("orders", 4), 5);
+    let work = [("bot", update("orders", 4)), ("bot", update("orders", 5))];
+    assert_eq!(outcomes(&log, &rules, SuggestionKind::Loosen, work), [Outcome::Allow, Outcome::Hold]);
+}
+
+#[test]
+fn an_agent_cannot_earn_a_permit_with_transactions_that_were_stopped_at_their_commit() {
+    let (mut log, rules) = (Log::new(), starter_without("writes"));
+    (0..10).fold(log.open("bot"), |log, _| log.fail_to_commit(update("orders", 90)));
+    assert_eq!(titles(&log, &rules, SuggestionKind::SpellOut), ["Say why bot's updates in shop are denied"]);
+}
+
+#[test]
 fn first_rules_hold_what_an_agent_has_not_needed_whatever_it_is_called() {
     let (mut log, starter, agent) = (Log::new(), starter_with(""), "bot\", action, resource); // {why}");
     for _ in 0..3 {

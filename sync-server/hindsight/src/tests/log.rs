@@ -24,6 +24,8 @@ pub struct Log {
     pub keys: Vec<AgentKey>,
     /// Tools' arguments are gone.
     pub is_expired: bool,
+    /// People are asked before a statement runs, and not at its commit.
+    pub holds_text: bool,
     records: Vec<(Record, Option<ToolChunk>)>,
     undos: Vec<AppliedUndo>,
     session: SessionId,
@@ -89,8 +91,17 @@ impl Log {
     pub fn new() -> Self {
         let (budgets, keys, records, undos, agent) = Default::default();
         let now = "2026-03-01T09:00:00Z".parse().unwrap();
-        let mut log =
-            Self { now, budgets, keys, is_expired: false, records, undos, session: SessionId([0; 8]), agent };
+        let mut log = Self {
+            now,
+            budgets,
+            keys,
+            is_expired: false,
+            holds_text: false,
+            records,
+            undos,
+            session: SessionId([0; 8]),
+            agent,
+        };
         log.add(Event::DatabaseAdded { database: DATABASE, name: "shop".into(), by: "ada".into() });
         log
     }
@@ -161,6 +172,29 @@ impl Log {
         (0..times).fold(self, |log, _| log.run(work))
     }
 
+    /// It runs in a transaction, which the gate stops at its COMMIT.
+    pub fn fail_to_commit(&mut self, work: Work) -> &mut Self {
+        self.run(work).records.pop();
+        let (session, xid) = (self.session, Xid((self.records.len() - 1) as _));
+        self.add(Event::CommitDenied { session, xid, version: 1, rules: vec![], changes: work.measured() })
+    }
+
+    /// It commits, and its call is never logged.
+    pub fn run_unrecorded(&mut self, work: Work) -> &mut Self {
+        let call = self.records.len();
+        self.run(work).records[call].0.event = Event::Unknown;
+        self
+    }
+
+    /// A person answers for the last call to a tool.
+    pub fn deny_it(&mut self) -> &mut Self {
+        let id = ApprovalId(self.fresh_id());
+        if let Some((Record { event: Event::ToolCalls { calls, .. }, .. }, _)) = self.records.last_mut() {
+            calls[0].approval = Some(id);
+        }
+        self.add(Event::Approval { id, step: ApprovalStep::Denied })
+    }
+
     /// The gate turns it away before it runs.
     pub fn refuse(&mut self, work: Work) -> &mut Self {
         self.call(work, Command { sqlstate: Some("42501".into()), ..Command::default() })
@@ -179,7 +213,7 @@ impl Log {
         })
     }
 
-    /// It is held at its commit, and a person answers after `seconds`.
+    /// It is held, and a person answers after `seconds`.
     pub fn ask(&mut self, work: Work, seconds: i64, approves: bool) -> &mut Self {
         let (id, agent) = (ApprovalId(self.fresh_id()), self.agent.clone());
         let step = ApprovalStep::Requested {
@@ -190,7 +224,7 @@ impl Log {
             opened_by: String::new(),
             rules: vec![],
             facts: vec![work.facts()],
-            changes: Some(work.measured()),
+            changes: (!self.holds_text).then(|| work.measured()),
             held: Digest::ZERO,
         };
         let step_after = if approves {

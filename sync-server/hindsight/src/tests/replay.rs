@@ -1,7 +1,7 @@
 //! What a replay reports.
 
 use recant_shared::gate::{Budget, Meter, Outcome, People};
-use recant_shared::tool::Fate;
+use recant_shared::tool::{Fate, Obstacle};
 
 use super::log::{Log, Work, read, starter_with, update};
 use crate::Edit;
@@ -40,6 +40,8 @@ fn a_denial_or_an_undo_counts_as_freed_however_old_it_is() {
     let lax = Edit::apply_all(&[Edit::Remove { rule: "many-rows".into() }], &starter).unwrap();
     let replay = log.replay(&starter, &lax);
     assert_eq!((replay.calls, replay.freed), (0, 2));
+    log.open("bot").run_unrecorded(update("carts", 170)).undo();
+    assert_eq!(log.replay(&starter, &lax).freed, 3);
 }
 
 #[test]
@@ -69,4 +71,9 @@ fn a_call_cannot_be_told_only_if_a_rule_needs_arguments_that_are_gone() {
     assert_eq!(counts(&log), (2, 1, 0));
     log.is_expired = true;
     assert_eq!(counts(&log), (1, 0, 1));
+
+    log.refund(500, r#"{"to": "kim"}"#, Fate::Refused(Obstacle::TurnedDown)).deny_it();
+    let lax =
+        Edit::apply_all(&[Edit::Remove { rule: "tools-that-write".into() }], &starter_with("")).unwrap();
+    assert_eq!(log.replay(&starter_with(NOT_FOR_KIM), &lax).freed, 1);
 }

@@ -42,6 +42,7 @@ fn why_not(command: Command, offered: Option<&Offered>) -> Option<&'static str> 
     let is_on_trial = matches!(stage, Stage::Accepted { .. }) && suggestion.proposal != Proposal::Advice;
     let (is_off, why) = match command {
         Reject if matches!(stage, Stage::Accepted { shadow: None, .. }) && !is_pending => return None,
+        Edit if refusal.is_some() => return None,
         Accept | Edit | Reject | Snooze if !stage.is_undecided() => (true, "This was decided already."),
         Edit => (
             !matches!(suggestion.proposal, Proposal::Rules(_)),
