@@ -58,7 +58,7 @@ fn suggestions_go_through_one_shadow_into_force_and_back() {
         .succeeds()
         .says("Since it was accepted, it changes 1 of 1 call")
         .says("Promoted 2 suggestions");
-    let session = recant.open(&shop);
+    let session = recant.open_with(&shop, &["--agent", "psql"]);
     session.connect().try_query(FAN_OUT).unwrap_err();
     suggest(recant, "rollback", &customers).succeeds().says("Rolled back 2 suggestions");
     session.run(FAN_OUT);
