@@ -19,8 +19,8 @@ const ROUNDS: usize = 3;
 
 /// Nine reads to each write, on any table. A write changes from 1 to 20 rows.
 const READ: &str = "\\set t random(1, 20)\nSELECT n FROM t:t WHERE id = 1";
-const WRITE: &str = "\\set t random(1, 20)\n\\set rows random(1, 20)\n\
-    UPDATE t:t SET n = n + 1 WHERE id > :client_id * 20 AND id <= :client_id * 20 + :rows";
+const WRITE: &str = "\\set t random(1, 20)\n\\set a :client_id * 20\n\\set z :a + random(1, 20)\n\
+    UPDATE t:t SET n = n + 1 WHERE id > :a AND id <= :z AND true";
 
 pub fn report(world: &World) {
     let recant = &world.recant;
