@@ -80,10 +80,10 @@ fn idea(survey: &Survey, culprit: Culprit, trouble: &Trouble, kept: &[&Act]) -> 
     let (work, sessions) = (work(kind, table), trouble.sessions.len() as u64);
     let why = Phrase::new(match (trouble.was_mismatch, trouble.was_undone) {
         (true, true) => {
-            "In {sessions}, {agent} changed more than it was told, or something else, and a person undid it. That took in {work} and up to {rows} at once, which the rules allow."
+            "In {sessions}, what {agent} changed differed from what it was told, and a person undid it. That took in {work} and up to {rows} at once, which the rules allow."
         }
         (true, false) => {
-            "In {sessions}, {agent} changed more than it was told, or something else. That took in {work} and up to {rows} at once, which the rules allow."
+            "In {sessions}, what {agent} changed differed from what it was told. That took in {work} and up to {rows} at once, which the rules allow."
         }
         (false, _) => {
             "In {sessions}, a person undid the work of {agent}. Its largest part took in {work} and up to {rows} at once, which the rules allow."
