@@ -159,4 +159,11 @@ fn a_do_block_is_never_run_again() {
     assert_eq!(agent.text(state), "c2@example.com!|0");
     agent.run(block);
     assert_eq!((agent.text(state), waiting(recant).len()), ("c2@example.com!!|1560".to_owned(), 0));
+
+    // One that has committed nothing is left to its client too.
+    thread::scope(|scope| {
+        let running = scope.spawn(|| agent.try_query("DO $$ BEGIN DELETE FROM orders; END $$"));
+        assert_eq!([approve(recant), approve(recant)], [None, Some(312)]);
+        fails_with(running.join().unwrap(), HELD);
+    });
 }
