@@ -19,7 +19,7 @@ build:
 	cargo build $(CARGO_FLAGS) $(PROFILE_FLAG) $(PROGRAMS)
 
 test:
-	@bash .ci/install rust cc clang postgres node python ssh cvc5
+	@bash .ci/install rust cc clang postgres node python ssh cvc5 faketime
 	bash .ci/clients
 	cargo build $(CARGO_FLAGS)
 	cargo test $(CARGO_FLAGS)

@@ -14,6 +14,7 @@ use tokio::net::TcpListener;
 
 use crate::egress::Egress;
 use crate::ledger::Ledger;
+use crate::mail::MailArgs;
 use crate::root_key::{RootKey, write_private};
 use crate::serve::{Listeners, listen, serve};
 use crate::store::Store;
@@ -30,10 +31,10 @@ struct Ports {
     gateway: u16,
 }
 
-pub async fn run(folder: &Path, egress: Egress) -> anyhow::Result<()> {
+pub async fn run(folder: &Path, egress: Egress, mail: MailArgs) -> anyhow::Result<()> {
     let _lock = lock(folder)?;
     let cluster = Cluster::start(&Programs::find()?, &folder.join("store"), STORE_SETTINGS)?;
-    let served = serve_on(&cluster, folder, egress.personal()).await;
+    let served = serve_on(&cluster, folder, egress.personal(), mail).await;
     stop_store(folder).and(served)
 }
 
@@ -61,7 +62,7 @@ fn lock(folder: &Path) -> anyhow::Result<File> {
     anyhow::bail!("another server is running in {}", folder.display())
 }
 
-async fn serve_on(cluster: &Cluster, folder: &Path, egress: Egress) -> anyhow::Result<()> {
+async fn serve_on(cluster: &Cluster, folder: &Path, egress: Egress, mail: MailArgs) -> anyhow::Result<()> {
     let ledger = open_store(cluster, folder).await?;
     let ports_file = folder.join("ports.json");
     let remembered: Ports =
@@ -85,7 +86,7 @@ async fn serve_on(cluster: &Cluster, folder: &Path, egress: Egress) -> anyhow::R
         gateway_host: None,
         certificate: Certificate::self_signed()?,
     };
-    serve(ledger, listeners, egress, || {
+    serve(ledger, listeners, egress, mail, || {
         write_private(&folder.join("ready.json"), &serde_json::to_string(&ready)?)
     })
     .await

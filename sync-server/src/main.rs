@@ -31,7 +31,10 @@ mod stops;
 mod gate;
 mod wording;
 
+mod audit;
 mod suggestions;
+
+mod mail;
 
 mod passes;
 mod retention;
@@ -75,6 +78,7 @@ use tracing_subscriber::prelude::*;
 use crate::egress::EgressArgs;
 use crate::error::Error;
 use crate::ledger::Ledger;
+use crate::mail::MailArgs;
 use crate::root_key::RootKey;
 use crate::serve::{Listeners, listen, serve};
 use crate::store::Store;
@@ -125,6 +129,8 @@ enum Command {
         stop_store: bool,
         #[command(flatten)]
         egress: EgressArgs,
+        #[command(flatten)]
+        mail: MailArgs,
     },
 }
 
@@ -164,6 +170,8 @@ struct ServeArgs {
     gateway_key: Option<PathBuf>,
     #[command(flatten)]
     egress: EgressArgs,
+    #[command(flatten)]
+    mail: MailArgs,
 }
 
 /// Reading the deepest SQL or rule that is accepted takes 1.5 MB in an unoptimised build.
@@ -220,7 +228,9 @@ async fn run(command: Command) -> anyhow::Result<()> {
         }
         Command::Serve(arguments) => serve_team(arguments).await,
         Command::Local { folder, stop_store: true, .. } => local::stop_abandoned_store(&folder),
-        Command::Local { folder, stop_store: false, egress } => local::run(&folder, egress.into()).await,
+        Command::Local { folder, stop_store: false, egress, mail } => {
+            local::run(&folder, egress.into(), mail).await
+        }
     }
 }
 
@@ -253,5 +263,5 @@ async fn serve_team(arguments: ServeArgs) -> anyhow::Result<()> {
         gateway_host: arguments.gateway_host,
         certificate,
     };
-    serve(ledger, listeners, arguments.egress.into(), || Ok(())).await
+    serve(ledger, listeners, arguments.egress.into(), arguments.mail, || Ok(())).await
 }

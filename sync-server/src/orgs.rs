@@ -2,12 +2,14 @@
 
 use axum::Json;
 use axum::extract::State;
+use deadpool_postgres::GenericClient;
+use jiff::tz::TimeZone;
 use recant_shared::api::Identity;
 use recant_shared::id::OrgId;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::http::{Allowed, can};
 use crate::ledger::Ledger;
 use crate::store::TextColumns;
@@ -17,8 +19,17 @@ pub fn router(ledger: Ledger) -> OpenApiRouter {
 }
 
 pub async fn all(ledger: &Ledger) -> Result<Vec<OrgId>> {
-    let rows = ledger.store.client().await?.query("SELECT org FROM org", &[]).await?;
-    rows.iter().map(|row| row.parsed("org")).collect()
+    selected(ledger, "SELECT org FROM org").await
+}
+
+/// So that a chore asks nothing of the many organisations that have no need of it.
+pub async fn selected(ledger: &Ledger, select: &str) -> Result<Vec<OrgId>> {
+    ledger.store.client().await?.query(select, &[]).await?.iter().map(|row| row.parsed("org")).collect()
+}
+
+pub async fn time_zone(client: &impl GenericClient, org: OrgId) -> Result<TimeZone> {
+    let row = client.query_one("SELECT time_zone FROM org WHERE org = $1", &[&org.to_string()]).await?;
+    TimeZone::get(row.try_get(0)?).map_err(Error::internal)
 }
 
 /// The caller's organisation, and the key that signs its log.

@@ -14,6 +14,7 @@ use crate::connectors::{self, Connectors};
 use crate::egress::Egress;
 use crate::gate::Gates;
 use crate::ledger::{self, Ledger};
+use crate::mail::{self, MailArgs, Post};
 use crate::mcp::{self, Governors};
 use crate::own_tools::{self, OwnTools};
 use crate::pins::{self, Pins};
@@ -29,7 +30,7 @@ use crate::undo::{self, Undos};
 use crate::vault::{self, Vault};
 use crate::webhook::{self, Webhooks};
 use crate::wording::{self, Wordings};
-use crate::{http, onboarding, orgs, settings, upkeep};
+use crate::{audit, http, onboarding, orgs, settings, upkeep};
 
 pub struct Listeners {
     pub api: TcpListener,
@@ -52,10 +53,12 @@ pub async fn serve(
     ledger: Ledger,
     listeners: Listeners,
     egress: Egress,
+    mail: MailArgs,
     ready: impl FnOnce() -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let claim = ledger.store.claim().await?;
+    let post = Post { ledger: ledger.clone(), mailer: mail.mailer(&egress)? };
     let vault = Vault::new(ledger.clone());
     let book = Book::new(ledger.clone());
     let gateway = Gateway::new(listeners.certificate)?;
@@ -109,6 +112,8 @@ pub async fn serve(
         rules::routes::router(book.clone()).layer(Extension(vault.clone())).layer(Extension(budgets.clone())),
         suggestions::routes::router(suggestions.clone()),
         wording::routes::router(wordings),
+        audit::router(ledger.clone()),
+        mail::routes::router(post.clone()),
         connectors::routes::router(connectors.clone()),
         vault::routes::router(vault.clone()),
         ledger::routes::router(ledger.clone()),
@@ -135,6 +140,7 @@ pub async fn serve(
         () = upkeep::run(&sessions, &undos) => {}
         () = upkeep::run_for_gate(&ledger, &approvals, &budgets) => {}
         () = upkeep::run_for_suggestions(&suggestions) => {}
+        () = upkeep::run_for_audits(&ledger, &post) => {}
         () = webhooks.deliver() => {}
         () = sessions.follow_holders() => {}
         lost = ledger.store.hold(claim) => return Err(lost),

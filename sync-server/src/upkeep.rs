@@ -6,10 +6,12 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use crate::approvals::Approvals;
+use crate::audit::books;
 use crate::budgets::Budgets;
 use crate::databases::Database;
 use crate::error::{Error, Result};
 use crate::ledger::Ledger;
+use crate::mail::Post;
 use crate::sessions::Sessions;
 use crate::suggestions::Suggestions;
 use crate::undo::Undos;
@@ -27,7 +29,9 @@ pub async fn run(sessions: &Sessions, undos: &Undos) {
     };
     let expire_all = async || {
         let mut failures = Vec::new();
-        for org in orgs::all(ledger).await? {
+        let keeping = "SELECT org FROM org o WHERE EXISTS (SELECT FROM chunk WHERE org = o.org)
+                       UNION SELECT org FROM session WHERE kept_since IS NOT NULL";
+        for org in orgs::selected(ledger, keeping).await? {
             failures
                 .extend(retention::expire(ledger, org).await.err().map(|error| format!("expiry: {error}")));
         }
@@ -40,7 +44,8 @@ pub async fn run(sessions: &Sessions, undos: &Undos) {
 pub async fn run_for_gate(ledger: &Ledger, approvals: &Approvals, budgets: &Budgets) {
     repeat(async || {
         let mut outcomes = vec![budgets.tidy().await];
-        for org in orgs::all(ledger).await? {
+        let asking = "SELECT DISTINCT org FROM approval WHERE is_open OR sealed_held IS NOT NULL";
+        for org in orgs::selected(ledger, asking).await? {
             outcomes.push(approvals.expire(org).await);
         }
         Ok(outcomes.into_iter().filter_map(Result::err).map(|error| format!("gate: {error}")).collect())
@@ -60,9 +65,25 @@ pub async fn run_for_suggestions(suggestions: &Suggestions) {
     .await;
 }
 
+/// Runs until it is dropped. A slow mail server must not hold up the books.
+pub async fn run_for_audits(ledger: &Ledger, post: &Post) {
+    let keep_books = async || {
+        let mut failures = Vec::new();
+        for org in books::behind(ledger).await? {
+            failures.extend(
+                books::current(ledger, org).await.err().map(|error| format!("books of {org}: {error}")),
+            );
+        }
+        Ok(failures)
+    };
+    tokio::join!(repeat(keep_books), repeat(async || post.send_due().await));
+}
+
 pub async fn all_databases(ledger: &Ledger) -> Result<Vec<Database>> {
     let mut databases = Vec::new();
-    for org in orgs::all(ledger).await? {
+    for org in
+        orgs::selected(ledger, "SELECT DISTINCT org FROM database WHERE sealed_logins IS NOT NULL").await?
+    {
         databases.extend(Database::list(&ledger.store, org).await?);
     }
     Ok(databases)

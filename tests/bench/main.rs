@@ -3,6 +3,7 @@
 
 #![allow(clippy::expect_used, reason = "like a test, it reports a failure by panicking")]
 
+mod audit;
 mod by_hand;
 mod gateway;
 mod rebuild;
@@ -13,11 +14,12 @@ mod wrapper;
 
 use std::env;
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use recant_tests::{Recant, World};
 
 const USUAL_ROWS: u32 = 1_000_000;
+const ROUNDS: usize = 3;
 const MEMORY_LIMIT_MB: f64 = 200.0;
 const SETTINGS: &[(&str, &str)] =
     &[("fsync", "on"), ("shared_buffers", "512MB"), ("max_wal_size", "8GB"), ("autovacuum", "off")];
@@ -27,41 +29,35 @@ struct Times {
     undo: Duration,
 }
 
+const PARTS: [(&str, fn()); 5] = [
+    ("gateway", || gateway::report(&start())),
+    ("wrapper", || wrapper::report(&Recant::up())),
+    ("replay", || replay::report(&start())),
+    ("pack", audit::pack),
+    ("clients", audit::clients),
+];
+
 fn main() -> ExitCode {
-    let part = env::args().nth(1);
-    let start = || World::with_settings(SETTINGS);
-    match part.as_deref().map(|part| (part, part.parse())) {
-        None => {
-            let verdict = large_session(start(), USUAL_ROWS);
-            gateway::report(&start());
-            wrapper::report(&Recant::up());
-            replay::report(&start());
-            verdict
-        }
-        Some(("gateway", _)) => {
-            gateway::report(&start());
-            ExitCode::SUCCESS
-        }
-        Some(("wrapper", _)) => {
-            wrapper::report(&Recant::up());
-            ExitCode::SUCCESS
-        }
-        Some(("replay", _)) => {
-            replay::report(&start());
-            ExitCode::SUCCESS
-        }
-        Some((wrapper::SERVE, _)) => {
-            wrapper::serve();
-            ExitCode::SUCCESS
-        }
-        Some((_, Ok(rows @ 1..))) => large_session(start(), rows),
-        Some(_) => {
-            eprintln!(
-                "Usage: recant-bench [ROWS | gateway | wrapper | replay]    (default: {USUAL_ROWS} rows, then the rest)"
-            );
-            ExitCode::from(2)
+    let Some(word) = env::args().nth(1) else {
+        let verdict = large_session(start(), USUAL_ROWS);
+        PARTS.iter().for_each(|(_, run)| run());
+        return verdict;
+    };
+    match (PARTS.iter().find(|(name, _)| *name == word), word.parse()) {
+        (Some((_, run)), _) => run(),
+        (None, Ok(rows @ 1..)) => return large_session(start(), rows),
+        _ if word == wrapper::SERVE => wrapper::serve(),
+        _ => {
+            let parts = PARTS.map(|(name, _)| name).join(" | ");
+            eprintln!("Usage: recant-bench [ROWS | {parts}]    (default: {USUAL_ROWS} rows, then the rest)");
+            return ExitCode::from(2);
         }
     }
+    ExitCode::SUCCESS
+}
+
+fn start() -> World {
+    World::with_settings(SETTINGS)
 }
 
 fn large_session(world: World, rows: u32) -> ExitCode {
@@ -92,4 +88,15 @@ fn large_session(world: World, rows: u32) -> ExitCode {
 fn compare(what: &str, recant: Duration, baseline: Duration, baseline_is: &str) {
     let (recant, baseline) = (recant.as_secs_f64(), baseline.as_secs_f64());
     println!("{what:<10}{recant:>8.2} s{baseline:>8.2} s{:>8.2}   {baseline_is}", recant / baseline);
+}
+
+fn median(mut work: impl FnMut()) -> Duration {
+    let time = |_| {
+        let start = Instant::now();
+        work();
+        start.elapsed()
+    };
+    let mut times: Vec<_> = (0..ROUNDS).map(time).collect();
+    times.sort();
+    times[ROUNDS / 2]
 }

@@ -2,20 +2,20 @@
 
 use std::fs;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use recant_shared::gate::Replay;
 use recant_shared::ledger::Entry;
 use recant_tests::{Connection, Running, World, run};
 
 use crate::with_recant::server_peak;
+use crate::{ROUNDS, median};
 
 const CALLS: u64 = 1_000_000;
 const RULES: usize = 50;
 const AGENTS: u64 = 5;
 const TABLES: u64 = 20;
 const CLIENTS: u64 = 4;
-const ROUNDS: usize = 3;
 
 /// Nine reads to each write, on any table. A write changes from 1 to 20 rows.
 const READ: &str = "\\set t random(1, 20)\nSELECT n FROM t:t WHERE id = 1";
@@ -108,15 +108,4 @@ fn scan(store: &Connection, each: impl Fn(Entry)) {
             each(Entry { body, names: serde_json::from_str(&names).expect("names") });
         }
     }
-}
-
-fn median(mut work: impl FnMut()) -> Duration {
-    let time = |_| {
-        let start = Instant::now();
-        work();
-        start.elapsed()
-    };
-    let mut times: Vec<_> = (0..ROUNDS).map(time).collect();
-    times.sort();
-    times[ROUNDS / 2]
 }

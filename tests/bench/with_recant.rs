@@ -72,11 +72,11 @@ fn search_in_the_ui(recant: &Recant) -> u32 {
 }
 
 /// Under GNU time, which ends the output with the peak.
-fn start_measured(recant: &Recant, arguments: &[&str], input: &str) -> Running {
+pub fn start_measured(recant: &Recant, arguments: &[&str], input: &str) -> Running {
     Running::start(&mut recant.command_under(&["time", "--format=\\n%M"], arguments), input)
 }
 
-fn peak_of(measured: Running) -> u32 {
+pub fn peak_of(measured: Running) -> u32 {
     let outcome = measured.finish_within(PATIENCE).succeeds();
     outcome.stderr.lines().last().and_then(|peak| peak.parse().ok()).expect("a figure from GNU time")
 }

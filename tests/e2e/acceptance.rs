@@ -79,6 +79,20 @@ fn a_suggestion_is_borne_out_by_replay_and_accepted_offline() {
     }
 }
 
+#[test]
+fn damage_to_a_pack_is_caught_offline() {
+    if let Some(shared) = shared() {
+        check(&shared, "records.py", &["packs".into()]);
+    }
+}
+
+#[test]
+fn the_weekly_counts_are_right_and_every_client_is_listed() {
+    if let Some(shared) = shared() {
+        check(&shared, "records.py", &["reports".into()]);
+    }
+}
+
 /// With no event triggers, so DDL is saved by the gateway, and a dropped publication cannot be mended.
 #[test]
 fn the_undo_cases_are_undone_exactly_by_a_table_owner() {

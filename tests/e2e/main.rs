@@ -6,6 +6,7 @@ mod acceptance;
 mod always;
 mod api;
 mod approvals;
+mod audit;
 mod connectors;
 mod failures;
 mod faults;

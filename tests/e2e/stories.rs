@@ -9,6 +9,7 @@ use std::net::TcpListener;
 use recant_tests::{Database, Outcome, Running, Session, World, wait_for};
 use rustix::process::Signal;
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::shop::{FAN_OUT, SHOP, set_email};
 
@@ -52,6 +53,27 @@ fn findings(session: &Session) -> Vec<Vec<&str>> {
 fn assert_no_alarm(session: &Session) {
     let is_quiet = session.findings.is_empty() && session.caveats.is_empty() && !session.needs_attention;
     assert!(is_quiet && session.verdict == "matches", "{session:#?}");
+}
+
+/// Reports judge sessions by other code, which has to do it as the log streams past.
+#[track_caller]
+fn assert_reports_agree(World { recant, .. }: &World) {
+    let sessions: Vec<Value> = recant.ok(&["session", "list", "--json"]).json();
+    let count = |verdict: &str| sessions.iter().filter(|session| session["verdict"] == verdict).count();
+    let evidence = |question| {
+        recant.ok(&["pack", "readiness", question, "--json"]).json::<Value>()["evidence"][0].to_string()
+    };
+    let checked = format!("For {} of {} session", sessions.len() - count("cannot_check"), sessions.len());
+    assert!(evidence("checked-results").contains(&checked), "{checked}: {}", evidence("checked-results"));
+    let (found, is_none) = (evidence("mismatches"), count("mismatch") == 0);
+    assert!(
+        found.contains(&if is_none {
+            "No mismatch".to_owned()
+        } else {
+            format!("period: {}.", count("mismatch"))
+        }),
+        "{found}"
+    );
 }
 
 /// Watches psql run `script`, going on after errors.
@@ -118,6 +140,7 @@ fn an_answer_that_misleads_is_set_beside_the_true_effect() {
     let (said, session) = watch(&world, &database, "UPDATE account SET plan = 'pro'; SELECT mail_all();");
     said.says("UPDATE with no WHERE changed 200 rows").says("may have been sent by function mail_all");
     assert!(session.needs_attention);
+    assert_reports_agree(&world);
 }
 
 #[test]
@@ -145,6 +168,7 @@ fn a_retry_is_doubled_only_if_the_first_try_committed_unheard() {
     let unheard = "its client had gone before the answer, yet it committed";
     assert_eq!(findings(&session), [vec![unheard], vec![], vec![&*doubled], vec![]]);
     assert_eq!(session.verdict, "mismatch");
+    assert_reports_agree(&world);
 }
 
 #[test]
@@ -169,6 +193,7 @@ fn a_service_that_writes_for_the_agent_is_never_a_clean_match() {
         let session = world.recant.show("last");
         assert_eq!((&*session.verdict, session.by("other")[0].rows), ("cannot_check", 301));
     }
+    assert_reports_agree(&world);
 }
 
 #[test]
@@ -207,4 +232,5 @@ fn ordinary_work_raises_no_alarm_and_only_what_the_stream_shows_is_proven() {
 
     let (_, behind_a_gap) = watch(&world, &database, &format!("{DEBIT}; CREATE ROLE intern;"));
     assert_eq!(evidence(&behind_a_gap), ["claimed", "claimed"]);
+    assert_reports_agree(&world);
 }

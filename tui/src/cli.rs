@@ -7,6 +7,7 @@ use recant_shared::problem::{Code, Problem};
 
 use crate::app;
 use crate::approvals;
+use crate::audit;
 use crate::console::Console;
 use crate::context::Context;
 use crate::home::Home;
@@ -97,6 +98,14 @@ enum Command {
     /// Keep the credentials that tools use, out of agents' sight
     #[command(subcommand)]
     Vault(crate::vault::Command),
+    /// Show a security reviewer how agents are controlled, in a folder that they can verify offline
+    #[command(subcommand)]
+    Pack(audit::packs::Command),
+    /// Summarise a week or a month, and have that mailed each Monday
+    #[command(subcommand)]
+    Report(audit::reports::Command),
+    /// List every organisation that you look after, with what needs attention first
+    Clients,
     /// Print a script that completes commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -155,6 +164,9 @@ impl Cli {
             Command::Mcp(command) => return command.run(context),
             Command::Connector(command) => return command.run(context),
             Command::Vault(command) => command.run(context)?,
+            Command::Pack(command) => return command.run(context, app::browse),
+            Command::Report(command) => command.run(context)?,
+            Command::Clients => audit::clients::run(context)?,
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "recant", &mut script);

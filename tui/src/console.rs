@@ -16,7 +16,7 @@ use crate::ui::folded;
 pub struct Console {
     pub json: bool,
     pub yes: bool,
-    color: ColorChoice,
+    pub color: ColorChoice,
 }
 
 impl Console {

@@ -36,6 +36,11 @@ impl Home {
         Self { folder: path, org: None }
     }
 
+    /// The same home, for another of its organisations.
+    pub fn of(&self, org: OrgId) -> Self {
+        Self { folder: self.folder.clone(), org: Some(org) }
+    }
+
     pub fn path(&self) -> &Path {
         &self.folder
     }

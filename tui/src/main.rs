@@ -2,6 +2,7 @@
 
 mod app;
 mod approvals;
+mod audit;
 mod cli;
 mod connectors;
 mod console;

@@ -2,6 +2,7 @@
 //! `Authorization: Bearer SECRET`.
 
 mod approvals;
+mod audit;
 mod connectors;
 mod databases;
 mod own_tools;
@@ -17,6 +18,7 @@ mod undo;
 mod vault;
 
 pub use approvals::*;
+pub use audit::*;
 pub use connectors::*;
 pub use databases::*;
 pub use own_tools::*;

@@ -2,6 +2,7 @@
 
 mod approval;
 mod budget;
+mod danger;
 mod facts;
 mod hold;
 mod money;
@@ -13,6 +14,7 @@ mod stop;
 
 pub use approval::{Approval, ApprovalState, ApprovalStep, Vote};
 pub use budget::{Budget, BudgetStep, Exhausted, Meter};
+pub use danger::{Danger, Examination, Safety};
 pub use facts::{Facts, Kind, Measured};
 pub use hold::{Held, HeldStatement, Sample};
 pub use money::Currency;

@@ -33,12 +33,16 @@ impl Chain {
     /// Makes the next entry.
     pub fn append(&mut self, at: Timestamp, event: Event, names: &NameKey) -> Result<Entry, Problem> {
         let entry = Entry::new(self.size, self.last(), at, event, names).map_err(damaged)?;
-        self.push(&entry)?;
+        self.push(Self::leaf(&entry.body))?;
         Ok(entry)
     }
 
-    pub(super) fn push(&mut self, entry: &Entry) -> Result<(), Problem> {
-        let leaf = tlog::record_hash(entry.body.as_bytes());
+    pub fn leaf(body: &str) -> Digest {
+        Digest(tlog::record_hash(body.as_bytes()).0)
+    }
+
+    pub(super) fn push(&mut self, leaf: Digest) -> Result<(), Problem> {
+        let leaf = Hash(leaf.0);
         let hashes = tlog::stored_hashes_for_record_hash(self.size, leaf, self).map_err(damaged)?;
         let first_index = tlog::stored_hash_index(0, self.size);
         self.peaks.extend((first_index..).zip(hashes.iter().map(|hash| Digest(hash.0))));

@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 use utoipa::ToSchema;
 
 use super::Event;
+use super::common::Common;
 use crate::id::Digest;
 
 const VERSION: u16 = 1;
@@ -54,7 +56,7 @@ impl NameKey {
 }
 
 impl Disclosure {
-    fn commitment(&self) -> String {
+    pub fn commitment(&self) -> String {
         Digest::of(&[&self.salt.0, self.text.as_bytes()].concat()).to_string()
     }
 }
@@ -79,12 +81,7 @@ impl Entry {
 
     /// The record with its names filled in. A name that is not disclosed stays a commitment.
     pub fn open(&self) -> serde_json::Result<Record> {
-        let mut record = serde_json::from_str::<Record>(&self.body)
-            .and_then(|record| match record.version {
-                VERSION => Ok(record),
-                _ => self.envelope(),
-            })
-            .or_else(|error| self.envelope().ok().filter(|record| record.version > VERSION).ok_or(error))?;
+        let mut record = Record::parse(&self.body)?;
         let disclosed: HashMap<String, &String> =
             self.names.iter().map(|name| (name.commitment(), &name.text)).collect();
         for name in record.event.names() {
@@ -94,12 +91,30 @@ impl Entry {
         }
         Ok(record)
     }
+}
+
+impl Record {
+    /// With commitments in the place of names.
+    pub fn parse(body: &str) -> serde_json::Result<Self> {
+        let common =
+            serde_json::from_str::<Record<Common>>(body).map(|record| record.with(|common| common.0));
+        match common.or_else(|_| serde_json::from_str::<Self>(body)) {
+            Ok(record) if record.version == VERSION => Ok(record),
+            Ok(_) => Self::envelope(body),
+            Err(error) => Self::envelope(body).ok().filter(|record| record.version > VERSION).ok_or(error),
+        }
+    }
 
     /// The part of a record that every version keeps.
-    fn envelope(&self) -> serde_json::Result<Record> {
-        let Record { version, position, previous, at, event: serde::de::IgnoredAny } =
-            serde_json::from_str(&self.body)?;
-        Ok(Record { version, position, previous, at, event: Event::Unknown })
+    fn envelope(body: &str) -> serde_json::Result<Self> {
+        Ok(serde_json::from_str::<Record<IgnoredAny>>(body)?.with(|_| Event::Unknown))
+    }
+}
+
+impl<E> Record<E> {
+    fn with(self, event: impl FnOnce(E) -> Event) -> Record {
+        let Self { version, position, previous, at, .. } = self;
+        Record { version, position, previous, at, event: event(self.event) }
     }
 }
 

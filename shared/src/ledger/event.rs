@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Handover;
-use crate::api::{Settings, VaultChange};
-use crate::gate::{ApprovalStep, BudgetStep, Measured, RulesChange, Ruling, Stop};
+use crate::api::{Declaration, Settings, VaultChange};
+use crate::gate::{ApprovalStep, BudgetStep, Examination, Measured, RulesChange, Ruling, Stop};
 use crate::id::{
     ApprovalId, BudgetId, DatabaseId, DecisionId, Digest, Lsn, OrgId, PassId, PersonId, PublicKey, SessionId,
     SuggestionId, Xid,
@@ -194,6 +194,28 @@ pub enum Event {
         origin: Option<String>,
         by: String,
     },
+    RulesExamined(Examination),
+    WriterDeclared {
+        database: DatabaseId,
+        declaration: Declaration,
+        by: String,
+    },
+    /// The server gave this person row values or statements. It says so at least once on each such day.
+    ValuesRead {
+        person: PersonId,
+        by: String,
+    },
+    TimeZoneChanged {
+        zone: String,
+        by: String,
+    },
+    RecipientChanged {
+        address: String,
+        receives: bool,
+        by: String,
+    },
+    /// Nothing has happened since the record before. It dates a pack.
+    TimeNoted,
     /// A kind from a newer server. It is verified and kept, but not understood.
     #[serde(other)]
     Unknown,
@@ -261,6 +283,12 @@ impl Event {
             | Self::Suggested { .. }
             | Self::SuggestionMoved { .. }
             | Self::WordingChanged { .. }
+            | Self::RulesExamined(_)
+            | Self::WriterDeclared { .. }
+            | Self::ValuesRead { .. }
+            | Self::TimeZoneChanged { .. }
+            | Self::RecipientChanged { .. }
+            | Self::TimeNoted
             | Self::Unknown => &[],
         }
     }
@@ -330,7 +358,14 @@ impl Event {
             Self::Calls { rulings, .. } => rulings.iter_mut().flat_map(Ruling::names).collect(),
             Self::ToolCalls { calls, .. } => calls.iter_mut().flat_map(ToolRecord::names).collect(),
             Self::Pin(change) => change.names(),
+            Self::RulesExamined(examination) => examination.names(),
+            Self::WriterDeclared { declaration: Declaration { role, application, .. }, by, .. } => {
+                application.iter_mut().chain([role, by]).collect()
+            }
+            Self::ValuesRead { by, .. } | Self::TimeZoneChanged { by, .. } => vec![by],
+            Self::RecipientChanged { address, by, .. } => vec![address, by],
             Self::CallsLost { .. }
+            | Self::TimeNoted
             | Self::ToolCallsLost
             | Self::SchemaSaved { .. }
             | Self::SessionSealed { .. }

@@ -2,6 +2,7 @@
 
 mod chain;
 mod checkpoint;
+mod common;
 mod entry;
 mod event;
 mod keyring;
@@ -12,4 +13,4 @@ pub use checkpoint::{Checkpoint, Handover};
 pub use entry::{Disclosure, Entry, NameKey, Record};
 pub use event::{Event, SessionOpened};
 pub use keyring::{Doubted, Keyring, RetiredKey};
-pub use witness::{Page, Witness};
+pub use witness::{Flaw, Page, Witness};

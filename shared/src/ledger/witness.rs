@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Chain, Checkpoint, Entry, Event, Keyring, Record};
-use crate::id::{OrgId, PublicKey};
+use crate::id::{Digest, OrgId, PublicKey};
 use crate::problem::{Code, Problem};
 
 /// The entries from some position on, and a checkpoint that ends where they do. With no entries,
@@ -28,6 +28,27 @@ pub struct Witness {
     pub checkpoint: Option<Checkpoint>,
 }
 
+/// Each finishes a sentence about a log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Flaw {
+    #[error("is not that of the organisation that was pinned")]
+    Foreign,
+    #[error("says that it was restored from a backup")]
+    Restored,
+    #[error("was SHORTENED: it has {has} entries, and {seen} were verified here")]
+    Shortened { has: u64, seen: u64 },
+    #[error("cannot be read at entry {0}")]
+    Unreadable(u64),
+    #[error("has FORKED: it does not continue the {0} entries verified here")]
+    Forked(u64),
+    #[error("changes its keys without authority at entry {0}")]
+    Usurped(u64),
+    #[error("is signed by a key that was RETIRED")]
+    Retired,
+    #[error("is not signed by the key that was pinned, or by one that it handed over to")]
+    Unsigned,
+}
+
 impl Witness {
     /// `key` is the first that signed the log.
     pub fn new(org: OrgId, key: PublicKey) -> Self {
@@ -39,69 +60,75 @@ impl Witness {
         self.chain.size()
     }
 
+    pub fn chain(&self) -> &Chain {
+        &self.chain
+    }
+
     /// Verifies the next page and gives its records. On failure the witness is unchanged.
     pub fn accept(&mut self, page: &Page) -> Result<Vec<Record>, Problem> {
-        let (checkpoint, seen) = (&page.checkpoint, self.size());
-        if checkpoint.org != self.org {
-            return Err(refusal("is not that of the organisation that was pinned at sign-in"));
-        }
-        if self.checkpoint.as_ref().is_some_and(|held| held.epoch != checkpoint.epoch) {
-            return Err(refusal("says that it was restored from a backup"));
-        }
-        if checkpoint.size < seen {
-            return Err(refusal(&format!(
-                "was SHORTENED: it has {} entries, and {seen} were verified here",
-                checkpoint.size
-            )));
-        }
-        let forked =
-            || refusal(&format!("has FORKED: it does not continue the {seen} entries verified here"));
-        let (mut chain, mut keys) = (self.chain.clone(), self.keys.clone());
-        let mut records = Vec::with_capacity(page.entries.len());
-        for entry in &page.entries {
-            let record =
-                entry.open().map_err(|_| refusal(&format!("cannot be read at entry {}", chain.size())))?;
-            if record.position != chain.size() || record.previous != chain.last() {
-                return Err(forked());
-            }
-            if !self.follow(&mut keys, &chain, &record) {
-                return Err(refusal(&format!(
-                    "changes its keys without authority at entry {}",
-                    chain.size()
-                )));
-            }
-            chain.push(entry)?;
-            records.push(record);
-        }
-        if !checkpoint.is_signed_by(keys.current()) {
-            return Err(refusal(if keys.retired().iter().any(|old| checkpoint.is_signed_by(old.key)) {
-                "is signed by a key that was RETIRED"
-            } else {
-                "is not signed by the key that was pinned at sign-in, or by one that it handed over to"
-            }));
-        }
-        if chain.size() != checkpoint.size || chain.root()? != checkpoint.root {
-            return Err(forked());
-        }
-        *self = Self { org: self.org, keys, chain, checkpoint: Some(checkpoint.clone()) };
+        let mut after = self.clone();
+        let records = after.read(page).map_err(|flaw| {
+            refusal(if let Flaw::Forked(_) = flaw { Flaw::Forked(self.size()) } else { flaw })
+        })?;
+        *self = after;
         Ok(records)
     }
 
-    /// Applies what `record` says of keys, if it may say that.
-    fn follow(&self, keys: &mut Keyring, before: &Chain, record: &Record) -> bool {
-        match record.event {
+    fn read(&mut self, Page { entries, checkpoint, .. }: &Page) -> Result<Vec<Record>, Flaw> {
+        if self.checkpoint.as_ref().is_some_and(|held| held.epoch != checkpoint.epoch) {
+            return Err(Flaw::Restored);
+        }
+        let mut records = Vec::with_capacity(entries.len());
+        for entry in entries {
+            let record = entry.open().map_err(|_| Flaw::Unreadable(self.size()))?;
+            self.follow(Chain::leaf(&entry.body), &record)?;
+            records.push(record);
+        }
+        self.confirm(checkpoint).map(|()| records)
+    }
+
+    /// Takes the next record, whose body hashes to `leaf`. It is proved only by a later [`Self::confirm`].
+    pub fn follow(&mut self, leaf: Digest, record: &Record) -> Result<(), Flaw> {
+        let (size, keys) = (self.size(), &mut self.keys);
+        if record.position != size || record.previous != self.chain.last() {
+            return Err(Flaw::Forked(size));
+        }
+        let has_authority = match record.event {
             Event::SigningKeyRotated { handover, .. } => {
-                handover.is_signed_by(self.org, before, keys.current())
-                    && keys.rotate(handover.key, record.position, record.at).is_ok()
+                handover.is_signed_by(self.org, &self.chain, keys.current())
+                    && keys.rotate(handover.key, size, record.at).is_ok()
             }
             Event::SigningKeyRevoked { key, from, .. } => keys.revoke(key, from).is_ok(),
             _ => true,
+        };
+        if !has_authority {
+            return Err(Flaw::Usurped(size));
         }
+        self.chain.push(leaf).map_err(|_| Flaw::Unreadable(size))
+    }
+
+    /// Checks that the newest key has signed exactly the records that were followed.
+    pub fn confirm(&mut self, checkpoint: &Checkpoint) -> Result<(), Flaw> {
+        if checkpoint.org != self.org {
+            return Err(Flaw::Foreign);
+        }
+        if checkpoint.size < self.size() {
+            return Err(Flaw::Shortened { has: checkpoint.size, seen: self.size() });
+        }
+        if !checkpoint.is_signed_by(self.keys.current()) {
+            let is_retired = self.keys.retired().iter().any(|old| checkpoint.is_signed_by(old.key));
+            return Err(if is_retired { Flaw::Retired } else { Flaw::Unsigned });
+        }
+        if (self.size(), self.chain.root().ok()) != (checkpoint.size, Some(checkpoint.root)) {
+            return Err(Flaw::Forked(self.size()));
+        }
+        self.checkpoint = Some(checkpoint.clone());
+        Ok(())
     }
 }
 
-fn refusal(what: &str) -> Problem {
-    Problem::new(Code::VerificationFailed, format!("The server's log {what}. Nothing from it was taken."))
+fn refusal(flaw: Flaw) -> Problem {
+    Problem::new(Code::VerificationFailed, format!("The server's log {flaw}. Nothing from it was taken."))
         .hint("Keep this machine's store: it holds the server's signature on the earlier history. Tell whoever runs the server.")
 }
 

@@ -6,7 +6,7 @@ use super::{Command, Transaction};
 use crate::id::RelationId;
 
 /// Ordered by how much attention it needs, so a session's verdict is the greatest of its parts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Matches,

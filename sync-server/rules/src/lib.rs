@@ -1,6 +1,7 @@
 //! Rules: Cedar policies that allow a call, hold it for a person, or deny it. Nothing here does I/O,
 //! but for talking to the solver that a proof is given.
 
+mod danger;
 mod judge;
 mod names;
 mod outline;

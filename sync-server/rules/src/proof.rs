@@ -12,7 +12,7 @@ use crate::Rules;
 use crate::parse::VALIDATOR;
 
 /// The schema lets these be negative, and no call has them so.
-const IMPOSSIBLE: [&str; 2] =
+pub const IMPOSSIBLE: [&str; 2] =
     ["resource is Database && context.rows < 0", "resource is Tool && context.amount < 0"];
 
 /// That no call fares better under `draft` than under `base`, unless it meets a condition in `within`.
@@ -22,7 +22,7 @@ pub struct Claim<'a> {
     pub within: &'a [String],
 }
 
-type Attempt<T> = Result<T, Box<dyn Error + Send + Sync>>;
+pub type Attempt<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
 impl Claim<'_> {
     pub async fn prove(&self, solver: impl Solver) -> Proof {
@@ -84,11 +84,11 @@ impl Rules {
     }
 }
 
-fn joined(sets: [&PolicySet; 2]) -> Attempt<PolicySet> {
+pub fn joined(sets: [&PolicySet; 2]) -> Attempt<PolicySet> {
     Ok(PolicySet::from_policies(sets.into_iter().flat_map(PolicySet::policies).cloned())?)
 }
 
-fn described(request: &Request) -> String {
+pub fn described(request: &Request) -> String {
     let parts = [request.principal(), request.action(), request.resource()].into_iter().flatten();
     let parts = parts.map(ToString::to_string).chain(request.context().map(ToString::to_string));
     parts.collect::<Vec<_>>().join(", ")

@@ -60,6 +60,7 @@ async fn read_approval(
 ) -> Result<Json<ApprovalDetail>> {
     let store = &approvals.ledger.store;
     let (approval, held) = stored::with_contents(&store.client().await?, &store.key, caller.org, id).await?;
+    approvals.ledger.note_reader(&caller).await?;
     Ok(Json(ApprovalDetail { approval, held }))
 }
 

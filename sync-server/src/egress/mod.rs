@@ -118,26 +118,39 @@ impl<N: Network> Egress<N> {
         if !url.username().is_empty() || url.password().is_some() {
             return Err(Failure::HasLogin);
         }
+        let addresses = self.resolved(&endpoint, terms.patience).await?;
+        let reaches: Vec<_> = addresses.iter().map(|address: &SocketAddr| Reach::of(address.ip())).collect();
+        let is_safe_from_listeners = url.scheme() == "https" || !reaches.contains(&Reach::Public);
+        match () {
+            () if self.allowed.contains(&endpoint) => Ok(addresses),
+            () if !is_safe_from_listeners => Err(Failure::Unencrypted(endpoint)),
+            () if reaches.contains(&Reach::Private) && !(terms.private && self.is_personal) => {
+                Err(Failure::NotAllowed(endpoint))
+            }
+            () => Ok(addresses),
+        }
+    }
+
+    /// Its addresses, unless one is of a kind that no setting allows. That is all that is asked of a host
+    /// which the operator chose.
+    pub async fn resolved(
+        &self,
+        endpoint: &Endpoint,
+        patience: Duration,
+    ) -> Result<Vec<SocketAddr>, Failure> {
         // The parser has already turned every spelling of an address, such as 2130706433, into one.
-        let addresses = match &endpoint.host {
+        let addresses: Vec<SocketAddr> = match &endpoint.host {
             Host::Ipv4(address) => vec![(*address, endpoint.port).into()],
             Host::Ipv6(address) => vec![(*address, endpoint.port).into()],
             Host::Domain(name) => {
-                let found = timeout(DIALLING.min(terms.patience), self.network.resolve(name, endpoint.port));
+                let found = timeout(DIALLING.min(patience), self.network.resolve(name, endpoint.port));
                 found.await.ok().and_then(Result::ok).unwrap_or_default()
             }
         };
-        let reaches: Vec<_> = addresses.iter().map(|address: &SocketAddr| Reach::of(address.ip())).collect();
-        let is_safe_from_listeners = url.scheme() == "https" || !reaches.contains(&Reach::Public);
-        match reaches.iter().max() {
-            None => Err(Failure::Unresolved(endpoint)),
-            Some(Reach::Never) => Err(Failure::Forbidden(endpoint)),
-            Some(_) if self.allowed.contains(&endpoint) => Ok(addresses),
-            Some(_) if !is_safe_from_listeners => Err(Failure::Unencrypted(endpoint)),
-            Some(Reach::Private) if !(terms.private && self.is_personal) => {
-                Err(Failure::NotAllowed(endpoint))
-            }
-            Some(_) => Ok(addresses),
+        match addresses.iter().map(|address| Reach::of(address.ip())).max() {
+            None => Err(Failure::Unresolved(endpoint.clone())),
+            Some(Reach::Never) => Err(Failure::Forbidden(endpoint.clone())),
+            Some(Reach::Private | Reach::Public) => Ok(addresses),
         }
     }
 }

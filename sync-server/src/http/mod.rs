@@ -14,7 +14,8 @@ mod strict;
 
 pub use accept::serve;
 pub use auth::{Allowed, Caller, can, secret_hash, unauthenticated};
-use axum::http::header::CONTENT_TYPE;
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Extension, Json, Router, middleware};
 pub use challenges::{Challenges, Signer};
@@ -26,6 +27,7 @@ pub use guard::well_formed;
 use recant_shared::api::Health;
 use recant_shared::problem::Code;
 pub use strict::{quoted, read as read_body};
+use tokio_util::io::ReaderStream;
 use utoipa::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -64,4 +66,12 @@ pub async fn to_completion<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Result<T> {
     tokio::spawn(work).await?
+}
+
+/// Sends a file, which must be at its start, without holding it in memory.
+pub fn download(file: std::fs::File, content_type: &str) -> Result<Response> {
+    let headers =
+        [(CONTENT_TYPE, content_type.to_owned()), (CONTENT_LENGTH, file.metadata()?.len().to_string())];
+    let stream = ReaderStream::with_capacity(tokio::fs::File::from_std(file), 64 << 10);
+    Ok((headers, axum::body::Body::from_stream(stream)).into_response())
 }

@@ -38,7 +38,7 @@ struct Batch {
 }
 
 impl<'a> Appender<'a> {
-    pub(super) async fn lock(ledger: &Ledger, store: Transaction<'a>, org: OrgId) -> Result<Self> {
+    pub async fn lock(ledger: &Ledger, store: Transaction<'a>, org: OrgId) -> Result<Self> {
         let lock = store
             .prepare_cached(
                 "SELECT chain, keyring, epoch, log_bytes FROM org WHERE org = $1 FOR NO KEY UPDATE",

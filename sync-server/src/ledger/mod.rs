@@ -3,6 +3,7 @@
 mod append;
 mod chunks;
 mod read;
+mod readers;
 pub mod routes;
 mod scan;
 mod sighting;
@@ -14,8 +15,9 @@ use std::sync::Arc;
 pub use append::Appender;
 use deadpool_postgres::GenericClient;
 use ed25519_dalek::SigningKey;
+use jiff::civil::Date;
 pub use read::Topic;
-use recant_shared::id::{OrgId, PublicKey};
+use recant_shared::id::{KeyId, OrgId, PublicKey};
 use recant_shared::ledger::{Chain, Event, Keyring, NameKey};
 use serde::{Deserialize, Serialize};
 pub use sighting::Sighting;
@@ -28,6 +30,8 @@ use crate::store::{Store, TextColumns};
 pub struct Ledger {
     pub store: Store,
     keys: Arc<Mutex<HashMap<OrgId, Arc<LogKeys>>>>,
+    /// The last day on which the log was told of each.
+    readers: Arc<Mutex<HashMap<(OrgId, KeyId), Date>>>,
 }
 
 struct LogKeys {
@@ -45,7 +49,7 @@ struct LogSecrets {
 
 impl Ledger {
     pub fn new(store: Store) -> Self {
-        Self { store, keys: Arc::default() }
+        Self { store, keys: Arc::default(), readers: Arc::default() }
     }
 
     /// Makes an organisation and starts its log.
@@ -88,6 +92,11 @@ impl Ledger {
         let select = "SELECT keyring FROM org WHERE org = $1";
         let row = self.store.client().await?.query_one(select, &[&org.to_string()]).await?;
         Ok(row.json::<Keyring>("keyring")?.first())
+    }
+
+    /// The one that signs the log now, for a seal.
+    pub async fn signing_key(&self, org: OrgId) -> Result<SigningKey> {
+        Ok(SigningKey::from_bytes(&self.secrets(&self.store.client().await?, org).await?.signing))
     }
 
     /// `current` was read under the log's lock, so a key that has been rotated away never signs.

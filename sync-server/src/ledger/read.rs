@@ -2,8 +2,9 @@
 
 use deadpool_postgres::GenericClient;
 use futures_util::{Stream, TryStreamExt, stream};
+use jiff::Timestamp;
 use recant_shared::id::{OrgId, SessionId};
-use recant_shared::ledger::{Entry, Event, Page, Record};
+use recant_shared::ledger::{Checkpoint, Entry, Event, Page, Record};
 use recant_shared::session::Selection;
 use tokio_postgres::Row;
 
@@ -101,6 +102,20 @@ impl Ledger {
             checkpoint: end.json("signed")?,
             more: end.try_get("more")?,
         })
+    }
+
+    /// The checkpoint of that size, or else the newest, with the time of the last record that it covers.
+    pub async fn checkpoint(&self, org: OrgId, size: Option<u64>) -> Result<Option<(Checkpoint, Timestamp)>> {
+        let select = "
+            SELECT signed, body FROM checkpoint c JOIN entry e ON (e.org, e.position) = (c.org, c.size - 1)
+            WHERE c.org = $1 AND c.size = coalesce($2, (SELECT max(size) FROM checkpoint WHERE org = $1))";
+        let row = self
+            .store
+            .client()
+            .await?
+            .query_opt(select, &[&org.to_string(), &size.map(u64::cast_signed)])
+            .await?;
+        row.map(|row| Ok((row.json("signed")?, Record::parse(row.try_get("body")?)?.at))).transpose()
     }
 
     /// What reviewers have left out of a session or put back.

@@ -50,5 +50,6 @@ async fn read_chunk(
     caller: Allowed<can::View>,
     Path(digest): Path<Digest>,
 ) -> Result<Vec<u8>> {
-    ledger.chunk(&ledger.store.client().await?, caller.org, digest).await
+    let chunk = ledger.chunk(&ledger.store.client().await?, caller.org, digest).await?;
+    ledger.note_reader(&caller).await.map(|()| chunk)
 }

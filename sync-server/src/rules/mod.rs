@@ -3,6 +3,7 @@
 mod change;
 pub mod replay;
 pub mod routes;
+pub mod solver;
 pub mod store;
 mod trial;
 

@@ -1,10 +1,9 @@
 //! Suggestions, from finding them to putting them in force. What to suggest is `recant_hindsight`'s
-//! business; here are the store, the solver and people's decisions.
+//! business; here are the store and people's decisions.
 
 mod decide;
 mod desk;
 mod promote;
-mod prove;
 mod refresh;
 pub mod routes;
 mod settle;

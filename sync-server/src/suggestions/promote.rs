@@ -13,10 +13,10 @@ use recant_shared::text::counted;
 use super::Suggestions;
 use super::decide::stale;
 use super::desk::{self, Desk, Kept, Mover, find};
-use super::prove::prove;
 use crate::error::{Error, Result};
 use crate::http::Caller;
 use crate::rules::replay::Comparison;
+use crate::rules::solver::prove;
 use crate::rules::{self, store};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

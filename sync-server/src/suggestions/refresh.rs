@@ -15,9 +15,9 @@ use tokio_postgres::Row;
 
 use super::Suggestions;
 use super::desk::{self, Desk, Kept, Mover};
-use super::prove::prove;
 use crate::error::{Error, Result};
 use crate::rules::replay::{ago, recall};
+use crate::rules::solver::prove;
 use crate::store::TextColumns;
 
 const RECENT_SECONDS: u64 = 30 * 24 * 3600;

@@ -2,17 +2,15 @@
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use axum::response::IntoResponse;
 use recant_shared::api::{NewUndo, UndoOptions, UndoReport};
 use recant_shared::id::{SessionId, UndoId};
-use tokio_util::io::ReaderStream;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::Undos;
 use crate::error::Result;
-use crate::http::{Allowed, Body, Path, can, to_completion};
+use crate::http::{Allowed, Body, Path, can, download, to_completion};
 
 pub fn router(undos: Undos) -> OpenApiRouter {
     OpenApiRouter::new()
@@ -34,7 +32,11 @@ async fn preview_undo(
     Path(id): Path<SessionId>,
     Body(options): Body<UndoOptions>,
 ) -> Result<Json<UndoReport>> {
-    undos.preview(caller.org, id, options).await.map(Json)
+    let report = undos.preview(caller.org, id, options).await?;
+    if !report.conflicts.is_empty() {
+        undos.sessions.ledger.note_reader(&caller).await?;
+    }
+    Ok(Json(report))
 }
 
 /// The undo as a script for psql. Changes nothing.
@@ -49,12 +51,8 @@ async fn undo_script(
     Body(options): Body<UndoOptions>,
 ) -> Result<impl IntoResponse> {
     let file = undos.script(caller.org, id, options).await?;
-    let headers =
-        [(CONTENT_TYPE, "application/sql".to_owned()), (CONTENT_LENGTH, file.metadata()?.len().to_string())];
-    Ok((
-        headers,
-        axum::body::Body::from_stream(ReaderStream::with_capacity(tokio::fs::File::from_std(file), 64 << 10)),
-    ))
+    undos.sessions.ledger.note_reader(&caller).await?;
+    download(file, "application/sql")
 }
 
 /// Applies an undo wholly, or refuses it. Sending the same id again gives the first outcome.

@@ -17,6 +17,8 @@ fn a_lone_statement_waits_without_locks_and_then_runs_once() {
     let (recant, database) = (&world.recant, world.add("shop", SHOP));
     let session = recant.open(&database);
     let agent = session.connect();
+    // The counts and the samples come as notices, which this must not silence.
+    agent.run("SET client_min_messages = error");
 
     thread::scope(|scope| {
         let running = scope.spawn(|| agent.text(&FAN_OUT.replace(';', " RETURNING tier")));

@@ -4,6 +4,7 @@ use recant_tests::{Recant, Running};
 use serde_json::{Value, json};
 
 use super::{POISON, Talk, error, has, names, refusal, said, tool};
+use crate::service::{Service, head};
 
 const SECRET: &str = "correct-horse-battery-staple";
 
@@ -126,4 +127,20 @@ fn answers_that_steer_are_withheld_and_a_server_asks_nothing_unless_it_may() {
     let refused = json!({"refused": "server_request"});
     assert_eq!(fates("sampling/createMessage"), [refused.clone(), refused.clone(), json!("succeeded")]);
     assert_eq!(fates("elicitation/create"), [refused, json!("succeeded")]);
+}
+
+#[test]
+fn an_organisation_has_its_own_pins_and_remote_servers() {
+    let (recant, service) = (&Recant::up(), Service::start(|_, stream| head(stream, 500, "X: y")));
+    let list = |about: &str| Talk::wrap(recant, "sums", &[]).list(&[tool("add", about)]);
+    assert_eq!(list("Adds two numbers."), ["add"]);
+    recant.ok(&["mcp", "remote", "add", "far", &service.origin(), "--private"]);
+
+    recant.ok(&["org", "create", "other"]);
+    recant.ok(&["org", "use", "other"]);
+    assert_eq!(list("Adds three numbers."), ["add"]);
+    recant.run(&["mcp", "connect", "far"]).says("No remote server has that name");
+
+    recant.ok(&["org", "use", "local"]);
+    recant.ok(&["mcp", "show", "sums/add"]).says("two numbers").never_says("three");
 }

@@ -6,7 +6,7 @@ use recant_tests::{Recant, Running};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use super::{Talk, error, has, refusal, said, tool};
+use super::{Client, POISON, Talk, error, has, refusal, said, tool};
 
 #[test]
 fn what_is_not_governed_keeps_its_bytes_and_what_reads_two_ways_is_refused() {
@@ -169,4 +169,26 @@ fn it_fails_closed_recovers_and_ends_as_its_server_does() {
         .says("ended before it answered");
     recant_tests::run(&mut wrap(&["no-such-server"])).exits(127);
     recant.run(&["mcp", "wrap", "--name", "a/b", "--", "true"]).exits(2);
+}
+
+#[test]
+fn the_older_revisions_are_governed_too_and_only_one_has_batches() {
+    let recant = &Recant::up();
+    for (revision, has_batches) in [("2024-11-05", false), ("2025-03-26", true)] {
+        let (mut talk, version) = (Talk::wrap(recant, "s", &[]), json!({"protocolVersion": revision}));
+        assert_eq!(talk.exchange("initialize", version.clone(), version.clone())["result"], version);
+        assert_eq!(talk.list(&[tool("add", "Adds."), tool("bad", POISON)]), ["add"]);
+        talk.runs("add", json!({}));
+        talk.client.say(r#"[{"id":6,"method":"tools/call","params":{"name":"bad"}}]"#);
+        let reply = talk.client.hear();
+        if has_batches {
+            has(refusal(&reply[0]), "was flagged")
+        } else {
+            has(error(&reply), "is a batch")
+        };
+
+        let mut served = Client::start(recant.command(&["mcp", "serve"]));
+        let agreed = served.ask("initialize", version)["result"]["protocolVersion"].clone();
+        assert_eq!(agreed == revision, !has_batches, "{agreed}");
+    }
 }

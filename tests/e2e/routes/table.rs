@@ -90,6 +90,15 @@ pub const ROUTES: &[(&str, &str, u16)] = &[
     ),
     ("DELETE /v1/rules/shadow", "", 200),
     ("POST /v1/rules/mode", r#"{"mode": "observe"}"#, 200),
+    ("POST /v1/rules/examination", "", 200),
+    ("POST /v1/packs", r#"{"days": 30, "aliases": true}"#, 200),
+    ("POST /v1/reports", r#"{"unit": "week", "which": 1, "agency": "some"}"#, 200),
+    ("POST /v1/clients", r#"{"secrets": ["0"]}"#, 200),
+    ("POST /v1/databases/{id}/writers", r#"{"role": "app", "application": "web", "declared": true}"#, 404),
+    ("GET /v1/mail", "", 200),
+    ("POST /v1/mail/recipients", r#"{"address": "ana@example.com", "receives": true, "own": true}"#, 200),
+    ("POST /v1/mail/test", "", 409),
+    ("POST /v1/time-zone", r#"{"zone": "Europe/Berlin"}"#, 200),
     ("GET /v1/budgets", "", 200),
     ("POST /v1/budgets", r#"{"agent": "some", "meter": "calls", "amount": 5, "window_seconds": 60}"#, 200),
     ("DELETE /v1/budgets/{id}", "", 404),
@@ -165,8 +174,12 @@ pub const OPEN_TO_AN_AGENT: &[&str] = &[
     "POST /v1/connector-calls",
 ];
 
-/// They change nothing, or only the viewer's own means of signing in.
+/// They change nothing, or only the viewer's own means of signing in, or log what is so already.
 pub const OPEN_TO_A_VIEWER: &[&str] = &[
+    "POST /v1/rules/examination",
+    "POST /v1/packs",
+    "POST /v1/reports",
+    "POST /v1/clients",
     "POST /v1/rules/check",
     "POST /v1/rules/replay",
     "POST /v1/people/{id}/codes",

@@ -46,6 +46,7 @@ fn a_confirmation_is_one_persons_for_one_request() {
         .collect();
     let widening_nothing = [
         "POST /v1/approvals/{id}/deny",
+        "POST /v1/clients",
         "POST /v1/connector-calls",
         "POST /v1/connector-checks",
         "DELETE /v1/databases/{id}/keys",
@@ -53,12 +54,16 @@ fn a_confirmation_is_one_persons_for_one_request() {
         "POST /v1/inspections",
         "DELETE /v1/invitations/{id}",
         "DELETE /v1/keys/{id}",
+        "POST /v1/mail/test",
         "POST /v1/mcp/pipe",
         // It only finishes a login, which was signed.
         "POST /v1/mcp/remotes/{name}/grants",
         "POST /v1/mcp/remotes/{name}/mcp",
         "DELETE /v1/mcp/remotes/{name}/mcp",
+        "POST /v1/packs",
+        "POST /v1/reports",
         "POST /v1/rules/check",
+        "POST /v1/rules/examination",
         "POST /v1/rules/replay",
         "POST /v1/session-queries",
         "POST /v1/sessions",

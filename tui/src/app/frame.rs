@@ -68,6 +68,7 @@ impl App {
             (Place::Approvals, Command::Approvals, "Approvals", self.latest.waiting()),
             (Place::Suggestions, Command::Suggestions, "Suggestions", self.open_suggestions),
             (Place::Tools, Command::Tools, "Tools", 0),
+            (Place::Audit, Command::Audit, "Audit", 0),
         ];
         let tab = |&(place, command, name, waiting): &(Place, Command, &str, u64)| {
             let key = self.keymap.first_key(command);
@@ -98,7 +99,12 @@ impl App {
             stopped.map(|whom| banner(format!("STOPPED: {whom}"), Command::Resume, "resume", ALARM));
         let is_untold = !matches!(
             self.screen.place(),
-            Place::Sessions | Place::Approvals | Place::Approval | Place::Suggestions | Place::Tools
+            Place::Sessions
+                | Place::Approvals
+                | Place::Approval
+                | Place::Suggestions
+                | Place::Tools
+                | Place::Audit
         );
         let waiting = Some(self.latest.waiting()).filter(|&waiting| waiting > 0 && is_untold);
         let waiting = waiting
@@ -107,6 +113,9 @@ impl App {
     }
 
     fn sync_state(&self, now: Timestamp) -> String {
+        if self.is_on_a_pack() {
+            return String::new();
+        }
         // Coarse, so that an idle screen has nothing to redraw.
         let age = match self.status.synced_at.map(|at| now.duration_since(at).as_secs()) {
             None => "never synced".to_owned(),

@@ -3,7 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use recant_shared::id::{Digest, SessionId, UndoId};
+use recant_shared::id::{Digest, OrgId, UndoId};
 use recant_shared::problem::{Code, Problem};
 use recant_shared::suggestion::Answer;
 use recant_shared::text::Shown;
@@ -51,17 +51,15 @@ pub struct App {
     /// Whether the last key was typed rather than pasted.
     typed: bool,
     quit: bool,
+    /// The organisation to open once it has quit.
+    pub(super) next_org: Option<OrgId>,
 }
 
 impl App {
-    pub fn new(
-        store: Store,
-        keymap: Keymap,
-        zone: TimeZone,
-        session: Option<SessionId>,
-    ) -> store::Result<Self> {
+    pub fn new(store: Store, keymap: Keymap, zone: TimeZone, start: Route) -> store::Result<Self> {
+        let session = if let Route::Sessions(session) = start { session } else { None };
         let mut app = Self {
-            screen: screens::open(Route::Sessions(session), &store, &zone)?.0,
+            screen: screens::open(start, &store, &zone)?.0,
             status: store.status()?,
             open_suggestions: 0,
             store,
@@ -83,6 +81,7 @@ impl App {
             sync_awaited: false,
             typed: false,
             quit: false,
+            next_org: None,
         };
         if let Some(session) = session {
             app.perform(Effect::Open(Route::Session(session)))?;
@@ -92,6 +91,11 @@ impl App {
 
     pub fn has_quit(&self) -> bool {
         self.quit
+    }
+
+    /// It was opened to read a pack, and has no server.
+    pub fn is_on_a_pack(&self) -> bool {
+        self.beneath.first().unwrap_or(&self.screen).place() == Place::Pack
     }
 
     pub fn undo_in_flight(&self) -> Option<UndoId> {
@@ -151,6 +155,9 @@ impl App {
             | Reply::Preview(..)
             | Reply::Approval(..)
             | Reply::Pins(_)
+            | Reply::Books(_)
+            | Reply::Mailing(_)
+            | Reply::Clients(_)
             | Reply::Trial(..) => {}
         }
     }
@@ -170,7 +177,7 @@ impl App {
     pub(super) fn load(&mut self) {
         let outcome = self.screen.load(&self.store, self.body, std::mem::take(&mut self.stale));
         self.report(outcome);
-        self.requests.extend(self.screen.take_request());
+        self.requests.extend(std::iter::from_fn(|| self.screen.take_request()));
         if self.screen.missing() != self.fetching {
             self.fetching = self.screen.missing();
             self.requests.extend(self.fetching.map(Request::Chunk));
@@ -198,6 +205,9 @@ impl App {
             (Command::Choose, _) if !self.typed => {
                 self.say("That came too fast to be typed, so it was ignored. Press it again.")
             }
+            _ if self.is_on_a_pack() && command.needs_an_organisation() => {
+                self.say("Only this pack is open.")
+            }
             (Command::Quit, _) => self.quit = true,
             (Command::Help, _) if self.screen.place() == Place::Help => self.close(),
             (Command::Help, _) => self.push(Box::new(Help::on(&*self.screen, &self.keymap))),
@@ -208,6 +218,7 @@ impl App {
             (Command::Approvals, _) => return self.go_to(Place::Approvals, Route::Approvals),
             (Command::Suggestions, _) => return self.go_to(Place::Suggestions, Route::Suggestions),
             (Command::Tools, _) => return self.go_to(Place::Tools, Route::Tools),
+            (Command::Audit, _) => return self.go_to(Place::Audit, Route::Audit),
             (Command::Stop, _) => self.push(Box::new(Choices::to_stop(self.screen.agent()))),
             (Command::Resume, _) => match self.latest.stopped() {
                 Some(stopped) => self.push(Box::new(Choices::to_resume(stopped))),
@@ -272,6 +283,7 @@ impl App {
                 self.close();
                 self.requests.push(Request::Order(order));
             }
+            Effect::SwitchTo(org) => (self.next_org, self.quit) = (Some(org), true),
             Effect::Copy(text) => self.copy(&text),
             Effect::DiscardRejected(session) => self.store.discard_rejected(Some(session))?,
             Effect::ForgetRefusal(id) => self.store.forget_refusals(Some(id))?,

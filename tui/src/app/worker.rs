@@ -1,5 +1,6 @@
 //! Talks to the server, so that the screen never waits on the network.
 
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::Duration;
@@ -11,6 +12,7 @@ use recant_shared::problem::Problem;
 
 use super::Message;
 use crate::approvals::words;
+use crate::audit;
 use crate::home::Home;
 use crate::mcp;
 use crate::remote::Remote;
@@ -66,6 +68,23 @@ impl Worker {
                     let outcome = Remote::signed_in(&home).and_then(|remote| remote.refresh_suggestions());
                     Reply::Ordered(outcome.map(suggestions::words::refreshed))
                 }
+                Request::Books => Reply::Books(
+                    Store::open(&home)
+                        .map_err(Problem::from)
+                        .and_then(|store| audit::books(&store))
+                        .map(Arc::new),
+                ),
+                // What it finds comes with the log.
+                Request::Examine => {
+                    return Remote::signed_in(&home)
+                        .and_then(|remote| remote.examine_rules())
+                        .ok()
+                        .and_then(|()| wake.send(()).ok());
+                }
+                Request::Mailing => {
+                    Reply::Mailing(Remote::signed_in(&home).and_then(|remote| remote.mailing()))
+                }
+                Request::Clients => Reply::Clients(audit::clients::all(&home)),
                 Request::Edit(offered) => Reply::Ordered(edit(&home, &offered)),
                 Request::Order(order) => {
                     Reply::Ordered(Remote::signed_in(&home).and_then(|remote| carry_out(&remote, order)))

@@ -6,7 +6,7 @@ mod findings;
 pub mod wal;
 
 pub use findings::describe;
-use recant_shared::api::{Database, RetainedWal};
+use recant_shared::api::{Database, Declaration, RetainedWal};
 use recant_shared::problem::{Code, Problem};
 use recant_shared::text::Shown;
 use serde::Serialize;
@@ -27,6 +27,19 @@ pub enum Command {
         /// Only this database
         name: Option<String>,
     },
+    /// Say that a role's writes without the gateway are no agent's, so that audits count no side door
+    Declare {
+        role: String,
+        /// Only under this application_name [default: any]
+        #[arg(long, value_name = "NAME")]
+        application: Option<String>,
+        /// Needed only if there are several
+        #[arg(long, value_name = "NAME")]
+        db: Option<String>,
+        /// Take such a declaration back
+        #[arg(long)]
+        withdraw: bool,
+    },
     /// Remove all that Recant installed in a database; its past sessions stay readable
     Remove {
         name: String,
@@ -42,6 +55,11 @@ impl Command {
             Self::Add(args) => add::add(context, args),
             Self::List => list(context),
             Self::Bypasses { name } => bypasses::list(context, name.as_deref()),
+            Self::Declare { role, application, db, withdraw } => {
+                let declaration =
+                    Declaration { role: role.clone(), application: application.clone(), declared: !withdraw };
+                bypasses::declare(context, db.as_deref(), &declaration)
+            }
             Self::Remove { name, forget } => remove(context, name, *forget),
         }
     }

@@ -1,6 +1,7 @@
 //! The server's HTTP API, one method for each route.
 
 mod approvals;
+mod audit;
 mod connectors;
 mod guarded;
 mod remotes;

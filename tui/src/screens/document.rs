@@ -32,6 +32,11 @@ pub enum Document {
     ToolCall(Box<ToolEntry>),
     About(SessionId),
     Bypasses(TimeZone),
+    /// Text that is at hand already.
+    Given {
+        title: String,
+        text: String,
+    },
 }
 
 #[derive(Default)]
@@ -68,6 +73,7 @@ impl Document {
             Self::ToolCall(call) => format!("Tool call {}", call.record.id.short()),
             Self::About(session) => format!("{}  About", session.short()),
             Self::Bypasses(_) => "Writes that bypassed the gateway".to_owned(),
+            Self::Given { title, .. } => title.clone(),
         }
     }
 
@@ -79,6 +85,7 @@ impl Document {
             Self::Calls(session) => all_calls(store, *session, &mut text)?,
             Self::ToolCall(call) => tool_call(&Exchanges::new(store).read(call)?, &mut text),
             Self::About(session) => about(&Detail::load(store, *session)?, &mut text),
+            Self::Given { text: given, .. } => given.lines().for_each(|line| text.add(line, PLAIN)),
             Self::Bypasses(zone) => bypasses::table(&store.bypasses(None)?, zone)
                 .into_iter()
                 .for_each(|line| text.add(line, PLAIN)),

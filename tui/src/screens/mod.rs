@@ -1,6 +1,7 @@
 //! The screens. `load` reads SQLite and nothing else; `update` and `view` do no I/O at all.
 
 pub mod approvals;
+pub mod audit;
 mod document;
 mod grid;
 pub mod help;
@@ -16,15 +17,18 @@ pub use document::Document;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ratatui::text::Line;
-use recant_shared::api::{ApprovalDetail, Live, NewUndo, Trial, UndoOptions, UndoReport};
+use recant_audit::readiness;
+use recant_shared::api::{ApprovalDetail, Live, Mailing, NewUndo, Trial, UndoOptions, UndoReport};
 use recant_shared::gate::Approval;
-use recant_shared::id::{ApprovalId, Digest, SessionId, SuggestionId};
+use recant_shared::id::{ApprovalId, Digest, OrgId, SessionId, SuggestionId};
 use recant_shared::problem::Problem;
 use recant_shared::session::{Action, Gap};
 use recant_shared::suggestion::Answer;
 use recant_shared::tool::Pin;
 
 use self::approvals::Order;
+use crate::audit::check::Checked;
+use crate::audit::clients;
 use crate::store::{self, Member, Offered, State, Store, Summary};
 use crate::ui::keys::{Command, Place};
 use crate::ui::{PLAIN, Row, SELECTED, Size};
@@ -103,6 +107,10 @@ pub enum Route {
         pin: Box<Pin>,
         namesakes: Vec<Pin>,
     },
+    Audit,
+    Pack(Box<Checked>),
+    /// With its records, if it is a pack's.
+    Answer(Box<readiness::Answer>, Option<Vec<audit::Cited>>),
 }
 
 pub enum Effect {
@@ -123,6 +131,8 @@ pub enum Effect {
     DiscardRejected(SessionId),
     ForgetRefusal(SuggestionId),
     Request(Request),
+    /// Open the UI again, on another organisation.
+    SwitchTo(OrgId),
 }
 
 /// What a line of text is asked for.
@@ -147,6 +157,10 @@ pub enum Request {
     Trial(SuggestionId),
     Edit(Box<Offered>),
     Order(Order),
+    Books,
+    Examine,
+    Mailing,
+    Clients,
 }
 
 #[derive(Debug)]
@@ -160,6 +174,9 @@ pub enum Reply {
     Approval(ApprovalId, Result<ApprovalDetail, Problem>),
     Pins(Result<Vec<Pin>, Problem>),
     Trial(SuggestionId, Result<Trial, Problem>),
+    Books(Result<audit::DatedBooks, Problem>),
+    Mailing(Result<Mailing, Problem>),
+    Clients(Result<Vec<clients::Row>, Problem>),
     /// With what to say of it.
     Ordered(Result<String, Problem>),
 }
@@ -208,6 +225,11 @@ pub fn open(
         }
         Route::Tools => (Box::new(tools::List::default()), None),
         Route::Tool { pin, namesakes } => (Box::new(tools::Detail::new(*pin, namesakes)), None),
+        Route::Audit => (Box::new(audit::Audit::new()), None),
+        Route::Pack(checked) => (Box::new(audit::Pack::new(*checked)), None),
+        Route::Answer(answer, records) => {
+            (Box::new(audit::AnswerDetail::open(store, *answer, records)?), None)
+        }
         Route::Undo(id) => {
             let first = Request::Preview(id, UndoOptions::default());
             (Box::new(undo::Undo::new(store.summary(id)?)), Some(first))

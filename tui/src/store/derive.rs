@@ -16,6 +16,7 @@ use super::{Result, Store};
 pub const VERSION: u32 = 1;
 
 pub const TABLES: &[&str] = &[
+    "books",
     "wanted",
     "unknown",
     "settings",
@@ -77,6 +78,9 @@ impl<'a> Deriver<'a> {
             Event::RulesChanged { .. } | Event::WordingChanged { .. } | Event::CommitPutOff { .. } => Ok(()),
             Event::Suggested { id, suggestion } => store.add_suggestion(id, position, &suggestion),
             Event::SuggestionMoved { id, stage, by, decision } => store.move_suggestion(id, &stage, by, decision),
+            // Only an audit reads these.
+            Event::RulesExamined(_) | Event::WriterDeclared { .. } | Event::ValuesRead { .. } => Ok(()),
+            Event::TimeZoneChanged { .. } | Event::RecipientChanged { .. } | Event::TimeNoted => Ok(()),
             // The witness follows these.
             Event::SigningKeyRotated { .. } | Event::SigningKeyRevoked { .. } => Ok(()),
             Event::CommitDenied { session, xid, version, rules, changes } => {

@@ -1,6 +1,7 @@
 //! The local SQLite store: the verified log, tables derived from it, the outbox and a chunk cache.
 //! Several processes may use it at once.
 
+mod books;
 mod bypasses;
 mod cache;
 mod candidates;
@@ -42,7 +43,8 @@ pub use transactions::{Member, StatementRef};
 use crate::home::{Home, io_problem};
 
 /// Never edit one that has been released; add another.
-const MIGRATIONS: &[M] = &[M::up(include_str!("migrations/01-first.sql"))];
+const MIGRATIONS: &[M] =
+    &[M::up(include_str!("migrations/01-first.sql")), M::up(include_str!("migrations/02-books.sql"))];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Store {

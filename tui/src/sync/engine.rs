@@ -69,7 +69,8 @@ fn remember(store: &Store, problem: &Problem) {
     }
 }
 
-fn pull(store: &Store, remote: &Remote) -> Result<u64, Problem> {
+/// Only the log, and none of its chunks.
+pub fn pull(store: &Store, remote: &Remote) -> Result<u64, Problem> {
     let size = || -> Result<u64, Problem> {
         let unpinned = || {
             Problem::new(Code::Unauthenticated, "The local store has no log key pinned.")

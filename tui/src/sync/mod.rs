@@ -5,5 +5,5 @@ mod engine;
 mod signing;
 
 pub use cli::{SyncArgs, sync};
-pub use engine::{Fetch, Synced, fetch_chunk, run};
+pub use engine::{Fetch, Synced, fetch_chunk, pull, run};
 pub use signing::SigningKeyCommand;

@@ -98,8 +98,6 @@ pub fn keep(home: &Home, server: &Server, secret: &str, is_local: bool) -> Resul
     let remote = Remote::at(server)?.holding(secret)?;
     let (identity, me) = (remote.identity()?, remote.me()?);
     let org = identity.org;
-    let mut its_home = home.clone();
-    its_home.org = Some(org);
     let known = home.sign_ins().unwrap_or_default().orgs;
     // A new organisation under a known one's name, which itself is gone.
     let namesake = known.iter().find(|known| known.server.url == server.url && known.org_name == me.org_name);
@@ -115,7 +113,7 @@ pub fn keep(home: &Home, server: &Server, secret: &str, is_local: bool) -> Resul
              another folder.",
         ));
     }
-    Store::open(&its_home)?.pin(&identity)?;
+    Store::open(&home.of(org))?.pin(&identity)?;
     let (org_name, is_agent) = (me.org_name, me.standing.role().is_none());
     let sign_in =
         SignIn { org, org_name, server: remote.server(), secret: secret.to_owned(), is_agent, is_local };

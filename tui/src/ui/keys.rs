@@ -24,6 +24,8 @@ pub enum Command {
     Refresh,
     Next,
     Previous,
+    Earlier,
+    Later,
     ToggleTable,
     ToggleTableEverywhere,
     ToggleWriter,
@@ -42,6 +44,7 @@ pub enum Command {
     Approvals,
     Suggestions,
     Tools,
+    Audit,
     Stop,
     Resume,
     Filter,
@@ -60,6 +63,20 @@ pub enum Command {
 }
 
 impl Command {
+    pub fn needs_an_organisation(self) -> bool {
+        matches!(
+            self,
+            Self::Sessions
+                | Self::Approvals
+                | Self::Suggestions
+                | Self::Tools
+                | Self::Audit
+                | Self::Stop
+                | Self::Resume
+                | Self::Sync
+        )
+    }
+
     pub fn is_movement(self) -> bool {
         matches!(self, Self::Up | Self::Down | Self::PageUp | Self::PageDown | Self::Top | Self::Bottom)
     }
@@ -80,6 +97,9 @@ pub enum Place {
     Step,
     Tools,
     Tool,
+    Audit,
+    Pack,
+    Answer,
     Choices,
     Help,
 }
@@ -96,15 +116,15 @@ pub struct Binding {
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = {
     use Command as C;
-    use Place::{Approval, Approvals, Choices, Help, Rows, Session, Sessions, Step, Suggestion, Suggestions, Text, Tool, Tools, Undo};
-    const ALL: &[Place] = &[Sessions, Session, Rows, Text, Undo, Approvals, Approval, Suggestions, Suggestion, Step, Tools, Tool, Choices, Help];
-    const BROWSING: &[Place] = &[Sessions, Session, Rows, Text, Approvals, Approval, Suggestions, Suggestion, Tools, Tool];
+    use Place::{Answer, Approval, Approvals, Audit, Choices, Help, Pack, Rows, Session, Sessions, Step, Suggestion, Suggestions, Text, Tool, Tools, Undo};
+    const ALL: &[Place] = &[Sessions, Session, Rows, Text, Undo, Approvals, Approval, Suggestions, Suggestion, Step, Tools, Tool, Audit, Pack, Answer, Choices, Help];
+    const BROWSING: &[Place] = &[Sessions, Session, Rows, Text, Approvals, Approval, Suggestions, Suggestion, Tools, Tool, Audit, Answer];
     const fn on(command: C, keys: &'static [&str], places: &'static [Place], label: &'static str, help: &'static str) -> Binding {
         Binding { command, keys, places, label, help }
     }
     &[
         on(C::Toggle, &["space"], &[Session, Rows], "leave out", "Leave out or put back this, or all that are marked"),
-        on(C::Open, &["enter"], &[Sessions, Session, Rows, Approvals, Suggestions, Tools, Help], "open", "Open what is selected"),
+        on(C::Open, &["enter"], &[Sessions, Session, Rows, Approvals, Suggestions, Tools, Audit, Pack, Answer, Help], "open", "Open what is selected"),
         on(C::Undo, &["u"], &[Sessions, Session, Rows], "undo", "Preview an undo of the session"),
         on(C::Choose, &["enter"], &[Undo, Approval, Step, Tool, Choices], "choose", "Take the highlighted choice"),
         on(C::Approve, &["a"], &[Approvals, Approval], "approve", "Go to the choice to approve this"),
@@ -115,10 +135,12 @@ pub const BINDINGS: &[Binding] = {
         on(C::Snooze, &["z"], &[Suggestions, Suggestion], "snooze", "Hide the suggestion for a week"),
         on(C::Promote, &["p"], &[Suggestions, Suggestion], "promote", "See how its trial went, and choose to put it in force"),
         on(C::RollBack, &["u"], &[Suggestions, Suggestion], "roll back", "Choose to take the suggestion out of force"),
-        on(C::Refresh, &["r"], &[Suggestions], "look now", "Look for suggestions now"),
-        on(C::Next, &["tab", "right", "l"], &[Rows, Undo, Approval, Step, Tool, Choices], "next", "Go to the next table or choice"),
-        on(C::Previous, &["shift-tab", "left", "h"], &[Rows, Undo, Approval, Step, Tool, Choices], "", "Go to the previous table or choice"),
-        on(C::Filter, &["/"], &[Sessions, Session, Rows, Text, Suggestions, Tools, Help], "filter", "Show only what matches"),
+        on(C::Refresh, &["r"], &[Suggestions, Audit], "look now", "Look for suggestions now, or ask the server again"),
+        on(C::Next, &["tab", "right", "l"], &[Rows, Undo, Approval, Step, Tool, Audit, Choices], "next", "Go to the next table, page or choice"),
+        on(C::Previous, &["shift-tab", "left", "h"], &[Rows, Undo, Approval, Step, Tool, Audit, Choices], "", "Go to the previous table, page or choice"),
+        on(C::Earlier, &["["], &[Audit], "earlier", "Go to the week or month before"),
+        on(C::Later, &["]"], &[Audit], "later", "Go to the week or month after"),
+        on(C::Filter, &["/"], &[Sessions, Session, Rows, Text, Suggestions, Tools, Audit, Pack, Help], "filter", "Show only what matches"),
         on(C::ToggleTable, &["t"], &[Rows], "table", "Leave out or put back the table in this transaction"),
         on(C::ToggleTableEverywhere, &["T"], &[Rows], "", "Leave out or put back the table in every transaction"),
         on(C::ToggleWriter, &["w"], &[Session], "", "Leave out or put back all by this writer"),
@@ -130,7 +152,7 @@ pub const BINDINGS: &[Binding] = {
         on(C::Calls, &["V"], &[Sessions, Session], "", "View everything the agent sent"),
         on(C::Reviewed, &["r"], &[Sessions, Session], "reviewed", "Mark the session as reviewed, or not"),
         on(C::Note, &["n"], &[Sessions, Session], "note", "Add a note"),
-        on(C::Info, &["i"], &[Sessions, Session], "", "View the session's gaps, notes and decisions"),
+        on(C::Info, &["i"], &[Sessions, Session, Pack], "", "View a session's gaps and decisions, or a pack's checks"),
         on(C::Bypasses, &["b"], &[Sessions], "", "View the writes that bypassed the gateway"),
         on(C::DiscardRejected, &["X"], &[Session, Suggestions, Suggestion], "", "Forget the decisions that the server rejected"),
         on(C::Copy, &["y"], &[Sessions, Session, Text], "", "Copy the session's id, or the text being read"),
@@ -138,6 +160,7 @@ pub const BINDINGS: &[Binding] = {
         on(C::Approvals, &["2"], BROWSING, "", "Go to the approvals"),
         on(C::Suggestions, &["3"], BROWSING, "", "Go to the suggestions"),
         on(C::Tools, &["4"], BROWSING, "", "Go to the tools"),
+        on(C::Audit, &["5"], BROWSING, "", "Go to readiness, reports and clients"),
         on(C::Stop, &["S"], BROWSING, "", "Stop this agent, or all agents"),
         on(C::Resume, &["R"], BROWSING, "", "Resume agents that are stopped"),
         on(C::Sync, &["s"], ALL, "", "Sync now"),

@@ -102,9 +102,10 @@ impl History {
         let store = Store::open(&Home::at(folder.path().into())).unwrap();
         let log_key = PublicKey(key().verifying_key().to_bytes());
         store.pin(&Identity { org: ORG, log_key, name: "ada".into() }).unwrap();
-        let (now, chain) = ("2026-03-09T14:02:00Z".parse().unwrap(), Chain::default());
+        let (now, chain) = ("2026-03-09T14:01:43Z".parse().unwrap(), Chain::default());
         let mut history =
             Self { store, now, on_server: vec![], folder, chain, session: MISMATCH, xid: Xid(730) };
+        history.log(Event::LogStarted { org: ORG, name: "acme".into(), key: log_key });
         history.log(Event::DatabaseAdded { database: DATABASE, name: "shop".into(), by: "ada".into() });
         history
     }

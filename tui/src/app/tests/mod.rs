@@ -1,6 +1,7 @@
 //! The UI on a real store, driven by keys, with no terminal and no server.
 
 mod approving;
+mod auditing;
 mod history;
 mod reviewer;
 mod reviewing;

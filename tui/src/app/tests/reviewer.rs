@@ -6,6 +6,7 @@ use recant_shared::id::SessionId;
 
 use super::history::History;
 use crate::app::state::App;
+use crate::screens::Route;
 use crate::store::Store;
 use crate::ui::Size;
 use crate::ui::keys::Keymap;
@@ -19,7 +20,7 @@ pub struct Reviewer {
 impl Reviewer {
     pub fn of(history: History, session: Option<SessionId>) -> Self {
         let store = Store::open(&history.home()).unwrap();
-        let app = App::new(store, Keymap::default(), TimeZone::UTC, session).unwrap();
+        let app = App::new(store, Keymap::default(), TimeZone::UTC, Route::Sessions(session)).unwrap();
         let mut reviewer = Self { app, history, size: Size { width: 80, height: 24 } };
         reviewer.screen();
         reviewer

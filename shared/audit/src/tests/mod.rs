@@ -1,0 +1,6 @@
+mod archives;
+mod log;
+mod packs;
+mod readiness;
+mod reports;
+mod verdicts;
