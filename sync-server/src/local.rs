@@ -2,7 +2,8 @@
 
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::Path;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use recant_cluster::{Cluster, Programs};
@@ -22,6 +23,7 @@ use crate::{orgs, teams};
 
 const FORMAT: u16 = 1;
 const STORE_DATABASE: &str = "recant";
+const OWNER_SECRET: &str = "owner.key";
 const STORE_SETTINGS: &[(&str, &str)] = &[("shared_buffers", "32MB"), ("max_connections", "30")];
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -36,6 +38,65 @@ pub async fn run(folder: &Path, egress: Egress, mail: MailArgs) -> anyhow::Resul
     let cluster = Cluster::start(&Programs::find()?, &folder.join("store"), STORE_SETTINGS)?;
     let served = serve_on(&cluster, folder, egress.personal(), mail).await;
     stop_store(folder).and(served)
+}
+
+/// A local server's store, for a command that runs beside the server or in its absence.
+pub struct LocalStore {
+    cluster: Cluster,
+    folder: PathBuf,
+    /// Held if no server is running. The store is then stopped again afterwards.
+    lock: Option<File>,
+}
+
+impl LocalStore {
+    pub fn attach(folder: &Path) -> anyhow::Result<Self> {
+        // Others may pass through: under root, Postgres runs inside it as another user.
+        fs::DirBuilder::new().recursive(true).mode(0o711).create(folder)?;
+        let lock = lock(folder).ok();
+        Ok(Self {
+            cluster: Cluster::start(&Programs::find()?, &folder.join("store"), STORE_SETTINGS)?,
+            folder: folder.to_owned(),
+            lock,
+        })
+    }
+
+    pub fn key_file(folder: &Path) -> PathBuf {
+        folder.join("root.key")
+    }
+
+    pub fn url(&self) -> anyhow::Result<ConnInfo> {
+        Ok(self.cluster.url(STORE_DATABASE).parse()?)
+    }
+
+    /// Makes its database, unless there is one.
+    pub async fn create(&self) -> anyhow::Result<ConnInfo> {
+        let admin =
+            recant_connect::client(&self.cluster.url("postgres").parse()?, "recant-server", &[]).await?;
+        if !exists(&admin).await? {
+            admin.batch_execute(&format!("CREATE DATABASE {STORE_DATABASE}")).await?;
+        }
+        self.url()
+    }
+
+    pub fn owner_secret(&self) -> anyhow::Result<String> {
+        Ok(fs::read_to_string(self.folder.join(OWNER_SECRET))?.trim().to_owned())
+    }
+
+    pub fn keep_owner_secret(&self, secret: &str) -> anyhow::Result<()> {
+        write_private(&self.folder.join(OWNER_SECRET), secret)
+    }
+}
+
+impl Drop for LocalStore {
+    fn drop(&mut self) {
+        if self.lock.is_some() {
+            let _next_start_takes_it_over = self.cluster.stop();
+        }
+    }
+}
+
+async fn exists(admin: &tokio_postgres::Client) -> anyhow::Result<bool> {
+    Ok(admin.query_opt("SELECT FROM pg_database WHERE datname = $1", &[&STORE_DATABASE]).await?.is_some())
 }
 
 /// For a store that a killed server left running.
@@ -94,21 +155,19 @@ async fn serve_on(cluster: &Cluster, folder: &Path, egress: Egress, mail: MailAr
 
 async fn open_store(cluster: &Cluster, folder: &Path) -> anyhow::Result<Ledger> {
     let admin = recant_connect::client(&cluster.url("postgres").parse()?, "recant-server", &[]).await?;
-    let key_file = folder.join("root.key");
-    let key =
-        if admin.query_opt("SELECT FROM pg_database WHERE datname = $1", &[&STORE_DATABASE]).await?.is_some()
-        {
-            RootKey::read(&key_file)?
-        } else {
-            let key = RootKey::read_or_create(&key_file)?;
-            admin.batch_execute(&format!("CREATE DATABASE {STORE_DATABASE}")).await?;
-            key
-        };
+    let key_file = LocalStore::key_file(folder);
+    let key = if exists(&admin).await? {
+        RootKey::read(&key_file)?
+    } else {
+        let key = RootKey::read_or_create(&key_file)?;
+        admin.batch_execute(&format!("CREATE DATABASE {STORE_DATABASE}")).await?;
+        key
+    };
     let ledger = Ledger::new(Store::open(&cluster.url(STORE_DATABASE).parse::<ConnInfo>()?, key).await?);
     if orgs::all(&ledger).await?.is_empty() {
         // The file comes first: an organisation whose secret was lost could never be entered.
         let secret = teams::new_secret();
-        write_private(&folder.join("owner.key"), &secret)?;
+        write_private(&folder.join(OWNER_SECRET), &secret)?;
         teams::found(&ledger, "local", "owner", &secret, &[]).await?;
     }
     Ok(ledger)

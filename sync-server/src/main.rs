@@ -5,6 +5,7 @@
 mod error;
 
 mod egress;
+mod libpq;
 mod root_key;
 
 mod store;
@@ -63,6 +64,8 @@ mod serve;
 
 mod local;
 
+mod backup;
+
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -117,6 +120,8 @@ enum Command {
         #[arg(long, value_name = "FILE")]
         new_key_file: PathBuf,
     },
+    /// Make, verify and restore encrypted backups of the store and its keys
+    Backup(backup::Args),
     /// Serve the API and the gateway
     Serve(ServeArgs),
     /// Serve one user, with a private Postgres as the store (this is what `recant up` runs)
@@ -226,6 +231,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
             );
             Ok(())
         }
+        Command::Backup(arguments) => arguments.run().await,
         Command::Serve(arguments) => serve_team(arguments).await,
         Command::Local { folder, stop_store: true, .. } => local::stop_abandoned_store(&folder),
         Command::Local { folder, stop_store: false, egress, mail } => {

@@ -1,4 +1,4 @@
-//! Moves a store from one root key to another.
+//! Goes through all that is encrypted to the root key: to move it to another, or to see that it opens.
 
 use anyhow::Context;
 
@@ -12,6 +12,14 @@ const SEALED_COLUMNS: &str = r"
 
 /// Encrypts every `sealed_*` value to `new`, in one transaction, and says how many there were.
 pub async fn rekey(store: &Store, new: &RootKey) -> anyhow::Result<u64> {
+    visit(store, Some(new)).await
+}
+
+pub async fn open_all(store: &Store) -> anyhow::Result<u64> {
+    visit(store, None).await
+}
+
+async fn visit(store: &Store, new: Option<&RootKey>) -> anyhow::Result<u64> {
     let mut claim = store.claim().await?;
     let (transaction, mut count) = (claim.transaction().await?, 0);
     for sealed in transaction.query(SEALED_COLUMNS, &[]).await? {
@@ -25,9 +33,15 @@ pub async fn rekey(store: &Store, new: &RootKey) -> anyhow::Result<u64> {
         let update =
             transaction.prepare(&format!("UPDATE {table} SET {column} = $1 WHERE CURRENT OF sealed")).await?;
         while let Some(row) = transaction.query_opt(&fetch, &[]).await? {
-            let plain =
-                store.key.open(row.try_get(0)?).ok().context("--key-file does not open this store")?;
-            count += transaction.execute(&update, &[&new.seal(&plain)?]).await?;
+            let plain = store
+                .key
+                .open(row.try_get(0)?)
+                .ok()
+                .with_context(|| format!("the root key does not open a value in {table}"))?;
+            if let Some(new) = new {
+                transaction.execute(&update, &[&new.seal(&plain)?]).await?;
+            }
+            count += 1;
         }
         transaction.batch_execute("CLOSE sealed").await?;
     }

@@ -2,11 +2,15 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::str::FromStr;
 
 use age::secrecy::ExposeSecret;
 use anyhow::{Context, anyhow};
+use hmac::{Hmac, KeyInit, Mac};
+use recant_shared::id::Digest;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use sha2::{Digest as _, Sha256, Sha512};
 
 use crate::error::{Error, Result};
 
@@ -21,9 +25,7 @@ impl RootKey {
         let text = std::fs::read_to_string(path).with_context(|| {
             format!("cannot read the root key {}; restore it from your backup", path.display())
         })?;
-        let identity: age::pq::Identity =
-            text.trim().parse().map_err(|cause| anyhow!("{} is not a root key: {cause}", path.display()))?;
-        Ok(Self { recipient: identity.to_public(), identity })
+        text.parse().with_context(|| format!("{} is not a root key", path.display()))
     }
 
     pub fn read_or_create(path: &Path) -> anyhow::Result<Self> {
@@ -31,6 +33,20 @@ impl RootKey {
             write_private(path, age::pq::Identity::generate().to_string().expose_secret())?;
         }
         Self::read(path)
+    }
+
+    pub fn secret(&self) -> String {
+        self.identity.to_string().expose_secret().to_owned()
+    }
+
+    pub fn recipient(&self) -> String {
+        self.recipient.to_string()
+    }
+
+    /// A MAC that only the holder of this key can make.
+    pub fn tag(&self, message: &[u8]) -> Digest {
+        let key = Sha512::new().chain_update("recant-tag/1").chain_update(self.secret()).finalize();
+        Digest(Hmac::<Sha256>::new(&key).chain_update(message).finalize().into_bytes().into())
     }
 
     pub fn seal(&self, plain: &[u8]) -> Result<Vec<u8>> {
@@ -48,6 +64,15 @@ impl RootKey {
 
     pub fn open_json<T: DeserializeOwned>(&self, sealed: &[u8]) -> Result<T> {
         Ok(serde_json::from_slice(&self.open(sealed)?)?)
+    }
+}
+
+impl FromStr for RootKey {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> anyhow::Result<Self> {
+        let identity: age::pq::Identity = text.trim().parse().map_err(|cause| anyhow!("{cause}"))?;
+        Ok(Self { recipient: identity.to_public(), identity })
     }
 }
 

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use anyhow::Context;
 use axum::Extension;
 use recant_gateway::{Certificate, Gateway};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -57,6 +58,7 @@ pub async fn serve(
     ready: impl FnOnce() -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    allow_more_sockets();
     let claim = ledger.store.claim().await?;
     let post = Post { ledger: ledger.clone(), mailer: mail.mailer(&egress)? };
     let vault = Vault::new(ledger.clone());
@@ -149,4 +151,19 @@ pub async fn serve(
     }
     tools.close().await;
     Ok(())
+}
+
+/// The usual soft limit of 1,024 is below the server's own limits, and a flood would reach it first.
+fn allow_more_sockets() {
+    const WANTED: u64 = 16_384;
+    let limit = getrlimit(Resource::Nofile);
+    let allowed = limit.maximum.map_or(WANTED, |hard| hard.min(WANTED));
+    let is_raised = limit.current.is_none_or(|soft| soft >= allowed)
+        || setrlimit(Resource::Nofile, Rlimit { current: Some(allowed), ..limit }).is_ok();
+    if !is_raised || allowed < WANTED {
+        tracing::warn!(
+            ?limit,
+            "the limit on open files is under {WANTED}, so a flood of connections could use it up"
+        );
+    }
 }

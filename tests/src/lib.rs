@@ -7,17 +7,21 @@
 mod cli;
 mod connection;
 mod dump;
+mod isolation;
 mod postgres;
 mod process;
 mod reports;
+mod team;
 mod terminal;
 mod world;
 
 pub use cli::{OpenSession, Recant, binary};
 pub use connection::Connection;
 pub use dump::Dump;
+pub use isolation::isolated;
 pub use postgres::{Database, Postgres};
 pub use process::{Outcome, Running, installed, run, skip, wait_for};
 pub use reports::{Session, Status, Transaction, Undo};
+pub use team::TeamServer;
 pub use terminal::Terminal;
 pub use world::World;

@@ -165,7 +165,7 @@ impl Cli {
             Command::Connector(command) => return command.run(context),
             Command::Vault(command) => command.run(context)?,
             Command::Pack(command) => return command.run(context, app::browse),
-            Command::Report(command) => command.run(context)?,
+            Command::Report(command) => return command.run(context),
             Command::Clients => audit::clients::run(context)?,
             Command::Completions { shell } => {
                 let mut script = Vec::new();

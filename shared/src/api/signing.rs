@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::id::PublicKey;
+use crate::id::{Digest, PublicKey};
 
 /// For `POST /v1/signing-keys/{key}/revocation`.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
@@ -20,4 +20,16 @@ pub struct Revocation {
 pub struct Signer {
     /// The key that signs from now on.
     pub key: PublicKey,
+}
+
+/// For `POST /v1/log/losses`: what a reviewer had verified, and a restore from backup has lost.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Loss {
+    /// How many records the two histories have in common.
+    pub kept: u64,
+    /// From the reviewer's last checkpoint of the lost one.
+    pub epoch: u32,
+    pub size: u64,
+    pub root: Digest,
 }

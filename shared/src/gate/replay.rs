@@ -97,6 +97,10 @@ impl Outcomes {
 }
 
 impl Replay {
+    pub fn quotes_sql(&self) -> bool {
+        self.changes.iter().flat_map(|change| &change.samples).any(|sample| sample.sql.is_some())
+    }
+
     pub fn samples_mut(&mut self) -> impl Iterator<Item = &mut ReplayedCall> {
         self.changes.iter_mut().flat_map(|change| &mut change.samples)
     }

@@ -11,7 +11,7 @@ use crate::problem::Problem;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Checkpoint {
     pub org: OrgId,
-    /// Counts restores from backup, so that a restore can be told from a fork.
+    /// Rises with each restore from backup, so that a restore can be told from a fork.
     pub epoch: u32,
     pub size: u64,
     pub root: Digest,

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Handover;
-use crate::api::{Declaration, Settings, VaultChange};
+use crate::api::{Declaration, Loss, Settings, VaultChange};
 use crate::gate::{ApprovalStep, BudgetStep, Examination, Measured, RulesChange, Ruling, Stop};
 use crate::id::{
     ApprovalId, BudgetId, DatabaseId, DecisionId, Digest, Lsn, OrgId, PassId, PersonId, PublicKey, SessionId,
@@ -216,6 +216,16 @@ pub enum Event {
     },
     /// Nothing has happened since the record before. It dates a pack.
     TimeNoted,
+    /// The store was restored from a backup, which ended with the record before. Checkpoints now have this epoch.
+    Restored {
+        epoch: u32,
+        backup_at: Timestamp,
+    },
+    /// A reviewer had verified more than the backup held, and carries on without it.
+    RestoreAccepted {
+        loss: Loss,
+        by: String,
+    },
     /// A kind from a newer server. It is verified and kept, but not understood.
     #[serde(other)]
     Unknown,
@@ -289,6 +299,8 @@ impl Event {
             | Self::TimeZoneChanged { .. }
             | Self::RecipientChanged { .. }
             | Self::TimeNoted
+            | Self::Restored { .. }
+            | Self::RestoreAccepted { .. }
             | Self::Unknown => &[],
         }
     }
@@ -362,10 +374,13 @@ impl Event {
             Self::WriterDeclared { declaration: Declaration { role, application, .. }, by, .. } => {
                 application.iter_mut().chain([role, by]).collect()
             }
-            Self::ValuesRead { by, .. } | Self::TimeZoneChanged { by, .. } => vec![by],
+            Self::ValuesRead { by, .. }
+            | Self::TimeZoneChanged { by, .. }
+            | Self::RestoreAccepted { by, .. } => vec![by],
             Self::RecipientChanged { address, by, .. } => vec![address, by],
             Self::CallsLost { .. }
             | Self::TimeNoted
+            | Self::Restored { .. }
             | Self::ToolCallsLost
             | Self::SchemaSaved { .. }
             | Self::SessionSealed { .. }

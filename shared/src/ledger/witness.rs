@@ -24,6 +24,9 @@ pub struct Witness {
     /// From the one that was pinned, each vouched for by the one before.
     pub keys: Keyring,
     chain: Chain,
+    /// That of the last restore in the chain.
+    #[serde(default)]
+    epoch: u32,
     /// The newest checkpoint verified: the server's own signature on what this witness holds.
     pub checkpoint: Option<Checkpoint>,
 }
@@ -33,15 +36,17 @@ pub struct Witness {
 pub enum Flaw {
     #[error("is not that of the organisation that was pinned")]
     Foreign,
-    #[error("says that it was restored from a backup")]
+    #[error("says that it was RESTORED from a backup, and lacks entries that were verified here")]
     Restored,
+    #[error("has a checkpoint of another epoch than its entries give")]
+    OtherEpoch,
     #[error("was SHORTENED: it has {has} entries, and {seen} were verified here")]
     Shortened { has: u64, seen: u64 },
     #[error("cannot be read at entry {0}")]
     Unreadable(u64),
     #[error("has FORKED: it does not continue the {0} entries verified here")]
     Forked(u64),
-    #[error("changes its keys without authority at entry {0}")]
+    #[error("changes its keys or its epoch without authority at entry {0}")]
     Usurped(u64),
     #[error("is signed by a key that was RETIRED")]
     Retired,
@@ -52,7 +57,7 @@ pub enum Flaw {
 impl Witness {
     /// `key` is the first that signed the log.
     pub fn new(org: OrgId, key: PublicKey) -> Self {
-        Self { org, keys: Keyring::new(key), chain: Chain::default(), checkpoint: None }
+        Self { org, keys: Keyring::new(key), chain: Chain::default(), epoch: 0, checkpoint: None }
     }
 
     /// How many entries have been verified, and so where the next page starts.
@@ -68,16 +73,21 @@ impl Witness {
     pub fn accept(&mut self, page: &Page) -> Result<Vec<Record>, Problem> {
         let mut after = self.clone();
         let records = after.read(page).map_err(|flaw| {
-            refusal(if let Flaw::Forked(_) = flaw { Flaw::Forked(self.size()) } else { flaw })
+            refusal(match flaw {
+                Flaw::Forked(_) | Flaw::Shortened { .. } | Flaw::Retired
+                    if page.checkpoint.epoch > self.epoch =>
+                {
+                    Flaw::Restored
+                }
+                Flaw::Forked(_) => Flaw::Forked(self.size()),
+                other => other,
+            })
         })?;
         *self = after;
         Ok(records)
     }
 
     fn read(&mut self, Page { entries, checkpoint, .. }: &Page) -> Result<Vec<Record>, Flaw> {
-        if self.checkpoint.as_ref().is_some_and(|held| held.epoch != checkpoint.epoch) {
-            return Err(Flaw::Restored);
-        }
         let mut records = Vec::with_capacity(entries.len());
         for entry in entries {
             let record = entry.open().map_err(|_| Flaw::Unreadable(self.size()))?;
@@ -99,6 +109,7 @@ impl Witness {
                     && keys.rotate(handover.key, size, record.at).is_ok()
             }
             Event::SigningKeyRevoked { key, from, .. } => keys.revoke(key, from).is_ok(),
+            Event::Restored { epoch, .. } => std::mem::replace(&mut self.epoch, epoch) < epoch,
             _ => true,
         };
         if !has_authority {
@@ -122,14 +133,19 @@ impl Witness {
         if (self.size(), self.chain.root().ok()) != (checkpoint.size, Some(checkpoint.root)) {
             return Err(Flaw::Forked(self.size()));
         }
+        if checkpoint.epoch != self.epoch {
+            return Err(Flaw::OtherEpoch);
+        }
         self.checkpoint = Some(checkpoint.clone());
         Ok(())
     }
 }
 
 fn refusal(flaw: Flaw) -> Problem {
-    Problem::new(Code::VerificationFailed, format!("The server's log {flaw}. Nothing from it was taken."))
-        .hint("Keep this machine's store: it holds the server's signature on the earlier history. Tell whoever runs the server.")
+    Problem::new(Code::VerificationFailed, format!("The server's log {flaw}. Nothing from it was taken.")).hint(match flaw {
+        Flaw::Restored => "Ask whoever runs the server if that is so. To see what is lost, and carry on: recant sync --accept-restore",
+        _ => "Keep this machine's store: it holds the server's signature on the earlier history. Tell whoever runs the server.",
+    })
 }
 
 #[cfg(test)]
@@ -216,6 +232,8 @@ mod tests {
         edited.entries = page(b"abcx", 3, 1).entries;
         let mut restored = page(b"abc", 3, 1);
         restored.checkpoint = Checkpoint::sign(ORG, 1, 3, restored.checkpoint.root, &key(1));
+        let mut restored_earlier = page(b"ab", 3, 1);
+        restored_earlier.checkpoint = Checkpoint::sign(ORG, 1, 2, restored_earlier.checkpoint.root, &key(1));
         for (page, named) in [
             (page(b"ab", 3, 1), "SHORTENED"),
             (page(b"axc", 3, 1), "FORKED"),
@@ -228,7 +246,8 @@ mod tests {
             (page(b"abc\x12\x21", 3, 1), "without authority"),
             (page(b"abc\x01", 3, 1), "without authority"),
             (page(b"abc\x12d", 3, 1), "RETIRED"),
-            (restored, "restored"),
+            (restored, "another epoch"),
+            (restored_earlier, "RESTORED"),
         ] {
             let mut witness = witness_of_abc();
             let problem = witness.accept(&page).unwrap_err();

@@ -73,7 +73,7 @@ pub struct ChunkRef {
 
 impl Transaction {
     pub fn rows(&self) -> u64 {
-        self.tables.iter().map(TableChanges::rows).sum()
+        self.tables.iter().map(TableChanges::rows).fold(0, u64::saturating_add)
     }
 
     /// Who wrote it, as seen from a session on `pass`.

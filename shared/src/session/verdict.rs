@@ -66,8 +66,7 @@ impl Verdict {
     ) -> Self {
         let excused: u64 = (transaction.tables.iter())
             .filter(|table| table.side_effect && expected(table.relation))
-            .map(|table| table.rows())
-            .sum();
+            .fold(0, |sum: u64, table| sum.saturating_add(table.rows()));
         match told {
             None if transaction.rows() == 0 => Self::Matches,
             None => Self::CannotCheck,

@@ -12,7 +12,6 @@ const DEFAULTS: [(&str, &str); 3] = [("wal_level", "logical"), ("fsync", "off"),
 
 /// A throwaway cluster, ready for logical decoding, that is stopped and deleted when dropped.
 ///
-/// It runs the programs in `PG_BIN` if that is set, which is how tests reach another version of Postgres.
 pub struct Scratch {
     cluster: Cluster,
     programs: Programs,
@@ -21,12 +20,17 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    /// `settings` add to the defaults and override them.
+    /// It runs the programs in `PG_BIN` if that is set, which is how tests reach another version of Postgres.
     pub fn start(settings: &[(&str, &str)]) -> Result<Self, Error> {
         let programs = match env::var_os("PG_BIN").filter(|folder| !folder.is_empty()) {
             Some(folder) => Programs::at(Path::new(&folder))?,
             None => Programs::find()?,
         };
+        Self::start_from(programs, settings)
+    }
+
+    /// `settings` add to the defaults and override them.
+    pub fn start_from(programs: Programs, settings: &[(&str, &str)]) -> Result<Self, Error> {
         let temp = TempDir::with_prefix("recant-postgres-").map_err(io("write in", &env::temp_dir()))?;
         let place = Place(temp);
         let settings = [&DEFAULTS, settings].concat();

@@ -7,7 +7,7 @@ use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::attempt::{self, CONNECT_TIMEOUT, KEEPALIVE_IDLE, KEEPALIVE_INTERVAL, KEEPALIVE_RETRIES, attempt};
-use crate::tls;
+use crate::{reach, tls};
 
 /// Connects, with `settings` overriding the connection string's, the role's and the database's.
 pub async fn client(
@@ -15,7 +15,14 @@ pub async fn client(
     application: &str,
     settings: &[(&str, &str)],
 ) -> Result<Client, Problem> {
-    let (config, tls) = config(info, application, settings)?;
+    let (mut config, tls) = config(info, application, settings)?;
+    // The driver dials the addresses that were checked, and wants the host's name once for each.
+    for (index, address) in reach::addresses(info).await?.into_iter().enumerate() {
+        config.hostaddr(address.ip());
+        if index > 0 {
+            config.host(&info.host);
+        }
+    }
     attempt(info, |mode| {
         let (mut config, tls) = (config.clone(), tls.clone());
         async move {
@@ -28,7 +35,7 @@ pub async fn client(
     .await
 }
 
-/// What a pool needs to make the same connections as [`client`].
+/// What a pool needs to make the same connections as [`client`]. It looks the host up each time, unchecked.
 pub fn config(
     info: &ConnInfo,
     application: &str,

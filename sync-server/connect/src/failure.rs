@@ -12,6 +12,8 @@ const FREE_SPACE: &str = "Free some space on the database's disk, then try again
 /// Why one attempt to connect failed.
 pub enum Failure {
     Io(io::Error),
+    /// The host has an address that is never dialled.
+    Forbidden,
     Tls(rustls::Error),
     TlsNotOffered,
     PasswordMissing,
@@ -70,6 +72,11 @@ impl Failure {
         let place = format!("{} port {}", info.host, info.port);
         let login = |message: String, hint: &str| Problem::new(Code::DatabaseLogin, message).hint(hint);
         match self {
+            Self::Forbidden => Problem::new(
+                Code::BadConnectionString,
+                format!("{} is a link-local, metadata or reserved address.", info.host),
+            )
+            .hint("No setting allows such an address."),
             Self::Io(error) => {
                 let reason = match error.kind() {
                     io::ErrorKind::ConnectionRefused | io::ErrorKind::NotFound => {

@@ -16,7 +16,7 @@ use tokio_rustls::TlsConnector;
 
 use crate::attempt::{KEEPALIVE_IDLE, KEEPALIVE_INTERVAL, KEEPALIVE_RETRIES};
 use crate::failure::Failure;
-use crate::tls;
+use crate::{reach, tls};
 
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 
@@ -42,7 +42,7 @@ impl Route {
         }
         let mut socket = match self.address {
             Some(address) => TcpStream::connect(address).await?,
-            None => TcpStream::connect((self.host.as_str(), self.port)).await?,
+            None => TcpStream::connect(&reach::resolve(&self.host, self.port).await?[..]).await?,
         };
         self.address = Some(socket.peer_addr()?);
         tune(&socket)?;

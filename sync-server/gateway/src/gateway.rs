@@ -1,7 +1,6 @@
 //! Accepts clients, and joins each to a backend of its own.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -16,6 +15,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::backend::{self, Backend};
 use crate::certificate::{Certificate, Tls};
+use crate::lobby::{Lobby, Origin, Place};
 use crate::lock;
 use crate::login::{self, Failure, Purpose, Startup, Verifier, Visitor};
 use crate::pass::{Admitted, Pass, Ticket, user_name};
@@ -26,6 +26,7 @@ use crate::tracker::Recorded;
 const LOGIN_TIME: Duration = Duration::from_secs(30);
 /// Counted apart from connections, so that a cancel request gets in when those are all taken.
 const MAX_LOGINS: usize = 1_000;
+const MAX_LOGINS_PER_ADDRESS: usize = 500;
 const MAX_CONNECTIONS: usize = 2_000;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
@@ -38,7 +39,6 @@ struct State {
     /// By user name. A pass stays until revoking it has succeeded.
     passes: Mutex<HashMap<String, Arc<Admitted>>>,
     relays: Mutex<HashMap<CancelKey, Arc<Relay>>>,
-    logins: Arc<Semaphore>,
     connections: Arc<Semaphore>,
 }
 
@@ -59,13 +59,13 @@ impl Gateway {
             decoy: Verifier::of(&Digest::random().to_string()),
             passes: Mutex::default(),
             relays: Mutex::default(),
-            logins: Arc::new(Semaphore::new(MAX_LOGINS)),
             connections: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
         })))
     }
 
     /// Accepts clients until the future is dropped. Their connections outlive it.
     pub async fn serve(&self, listener: TcpListener) {
+        let mut lobby = Lobby::new(MAX_LOGINS, MAX_LOGINS_PER_ADDRESS);
         loop {
             let (socket, peer) = match listener.accept().await {
                 Ok(accepted) => accepted,
@@ -75,11 +75,8 @@ impl Gateway {
                     continue;
                 }
             };
-            let Ok(login) = self.0.logins.clone().try_acquire_owned() else {
-                let _ = socket.into_std().and_then(|mut socket| socket.write_all(&too_many().encode()));
-                continue;
-            };
-            let (state, is_local) = (self.0.clone(), peer.ip().to_canonical().is_loopback());
+            let (state, origin) = (self.0.clone(), Origin::of(peer.ip()));
+            let (login, is_local) = (lobby.enter(origin), origin.is_loopback());
             tokio::spawn(async move { state.attend(socket, is_local, login).await });
         }
     }
@@ -115,7 +112,7 @@ impl Gateway {
 }
 
 impl State {
-    async fn attend(&self, socket: TcpStream, is_local: bool, login: OwnedSemaphorePermit) {
+    async fn attend(&self, socket: TcpStream, is_local: bool, login: Place) {
         let log_in = async {
             let mut visitor = Visitor::arrive(socket, is_local, &self.tls).await.ok()?;
             match self.receive(&mut visitor).await {
@@ -125,7 +122,9 @@ impl State {
             }
             None
         };
-        if let Ok(Some((visitor, entry))) = timeout(LOGIN_TIME, log_in).await {
+        if let Ok(Some(Some((visitor, entry)))) =
+            timeout(LOGIN_TIME, login.sent_away.run_until_cancelled(log_in)).await
+        {
             drop(login);
             self.relay(visitor, entry).await;
         }

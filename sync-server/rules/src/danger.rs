@@ -1,13 +1,14 @@
 //! Whether the rules let anything dangerous through unasked: tried with one call, and proved for all.
 
 use cedar_policy::{Policy, PolicyId, PolicySet};
+use cedar_policy_core::ast::{ExprKind, Literal};
 use cedar_policy_symcc::solver::Solver;
 use cedar_policy_symcc::{CedarSymCompiler, CompiledPolicySet, CompiledSchema};
 use recant_shared::gate::{Danger, Facts, Kind, Outcome, Safety, ToolCall};
 
-use crate::parse::VALIDATOR;
+use crate::parse::{VALIDATOR, parts};
 use crate::proof::{Attempt, IMPOSSIBLE, described, joined};
-use crate::{Rules, Subject};
+use crate::{Rules, Subject, quoted};
 
 /// No tool has this name, and no rule is likely to.
 const UNNAMED: &str = "(unnamed)";
@@ -23,16 +24,28 @@ fn family(danger: Danger) -> (&'static [&'static str], &'static str) {
         Danger::LargePayment => {
             (&["call"], "resource is Tool && resource.writes && context.amount > 1000000")
         }
-        Danger::UnknownTool => (
-            &["call"],
-            r#"resource is Tool && resource == Tool::"(unnamed)" && resource.name == "(unnamed)" && resource.writes"#,
-        ),
+        Danger::UnknownTool => (&["call"], "resource is Tool && resource.writes"),
         Danger::NotUnderstood => (&["unknown"], "true"),
         Danger::ServerCommand => (&["server", "tamper"], "true"),
         Danger::LargeWrite => {
             (&["insert", "update", "delete"], "resource is Database && context.rows > 10000")
         }
     }
+}
+
+/// A condition that holds of each tool whose id or name stands in the rules. A pattern names none.
+fn naming(rules: &PolicySet) -> String {
+    let ids =
+        rules.policies().flat_map(Policy::entity_literals).filter(|id| id.type_name().to_string() == "Tool");
+    let names =
+        rules.policies().flat_map(|rule| parts(rule.as_ref())).filter_map(|part| match part.expr_kind() {
+            ExprKind::Lit(Literal::String(text)) => Some(quoted(text)),
+            _ => None,
+        });
+    // Cedar takes no empty set.
+    let ids = Vec::from_iter(ids.map(|id| id.to_string()).chain([r#"Tool::"""#.to_owned()])).join(", ");
+    let names = Vec::from_iter(names.chain([quoted("")])).join(", ");
+    format!("(resource is Tool && ([{ids}].contains(resource) || [{names}].contains(resource.name)))")
 }
 
 impl Rules {
@@ -75,8 +88,9 @@ impl Rules {
         let all = joined([&self.firm, &self.holds])?;
         for (danger, safety) in results.iter_mut().filter(|(_, safety)| *safety == Safety::Probed) {
             let (actions, condition) = family(*danger);
+            let named = if *danger == Danger::UnknownTool { naming(&all) } else { "false".to_owned() };
             let others = format!(
-                "forbid (principal, action, resource) when {{ !({condition}) || {} }};",
+                "forbid (principal, action, resource) when {{ !({condition}) || {named} || {} }};",
                 IMPOSSIBLE.join(" || ")
             );
             let others =

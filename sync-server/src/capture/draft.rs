@@ -63,6 +63,14 @@ impl Draft {
     pub fn stamp(&mut self, message: StampMessage, pass: Option<PassId>) -> io::Result<()> {
         self.settle()?;
         let StampMessage { count, role, application, connection, relation, operation, nested, .. } = message;
+        // A connection's tag never changes, so one of two stamps that disagree was made with the stolen key.
+        if self.stamp.as_ref().is_some_and(|earlier| earlier.pass != pass) {
+            let cause = "one transaction bears the stamps of two writers, so one is forged".to_owned();
+            self.gaps.insert(Gap::CaptureLost { cause });
+            if pass.is_none() {
+                return Ok(());
+            }
+        }
         if pass.is_some() && operation != Operation::Ddl {
             self.written.insert((relation, !nested));
             self.updating = (operation == Operation::Update).then_some(relation);

@@ -2,10 +2,10 @@
 //!
 //! A name is resolved once, every address is checked, and only those are dialled.
 
+mod endpoint;
 mod events;
 mod failure;
 mod network;
-mod policy;
 mod reply;
 #[cfg(test)]
 mod tests;
@@ -14,16 +14,16 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use recant_connect::Reach;
 use reqwest::header::{ACCEPT_ENCODING, HeaderValue, LOCATION};
 use reqwest::{Request, Response};
 use tokio::time::{Instant, timeout, timeout_at};
 use url::{Host, Url};
 
+pub use self::endpoint::Endpoint;
 pub use self::events::Events;
 pub use self::failure::Failure;
 use self::network::{Network, System};
-pub use self::policy::Endpoint;
-use self::policy::Reach;
 pub use self::reply::{Arriving, Reply};
 
 /// To find a name's addresses, and again to connect to one.

@@ -1,7 +1,5 @@
 //! Takes connections, and lets none of them hold more than its share.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use axum::Router;
@@ -9,13 +7,16 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use recant_gateway::{Lobby, Origin};
 use tokio::io::{self, AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
 use tokio_io_timeout::TimeoutWriter;
 use tokio_rustls::TlsAcceptor;
 
-use super::limits::{self, Origin};
+use super::limits;
+use super::seats::{Seat, Seats};
+use super::unreadable::Enveloping;
 
 const LINGER: Duration = Duration::from_secs(2);
 const AFTER_A_FAILED_ACCEPT: Duration = Duration::from_millis(100);
@@ -31,13 +32,15 @@ async fn serve_with_patience(
     tls: Option<TlsAcceptor>,
     patience: Duration,
 ) {
-    let seats = Seats::default();
+    let (seats, mut lobby) = (Seats::new(), Lobby::new(limits::STRANGERS, limits::STRANGERS_PER_ADDRESS));
     loop {
         match listener.accept().await {
             Ok((stream, peer)) => {
-                if let Some(seat) = seats.take(Origin::of(peer.ip())) {
-                    tokio::spawn(Visit { router: router.clone(), seat, patience }.run(stream, tls.clone()));
-                }
+                let (origin, tls) = (Origin::of(peer.ip()), tls.clone());
+                let place = lobby.enter(origin);
+                let sent_away = place.sent_away.clone();
+                let visit = Visit { router: router.clone(), origin, seat: seats.await_at(place), patience };
+                tokio::spawn(sent_away.run_until_cancelled_owned(visit.run(stream, tls)));
             }
             Err(error) => {
                 tracing::warn!(%error, "the API cannot take a connection");
@@ -49,6 +52,7 @@ async fn serve_with_patience(
 
 struct Visit {
     router: Router,
+    origin: Origin,
     seat: Seat,
     patience: Duration,
 }
@@ -74,9 +78,10 @@ impl Visit {
     }
 
     async fn answer(&self, stream: impl AsyncRead + AsyncWrite + Unpin) {
-        let (router, origin) = (TowerToHyperService::new(self.router.clone()), self.seat.origin);
+        let (router, mut stream) = (TowerToHyperService::new(self.router.clone()), Enveloping::new(stream));
         let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
-            request.extensions_mut().insert(origin);
+            request.extensions_mut().insert(self.origin);
+            request.extensions_mut().insert(self.seat.clone());
             router.call(request)
         });
         // Hyper starts this clock when it is ready for a request, so it ends an idle connection too.
@@ -84,41 +89,11 @@ impl Visit {
             .timer(TokioTimer::new())
             .header_read_timeout(self.patience)
             .max_header_size(limits::UNREAD_HEAD_BYTES)
-            .serve_connection(TokioIo::new(stream), service);
+            .serve_connection(TokioIo::new(&mut stream), service);
         if let Err(error) = served.await {
             tracing::debug!(%error, "a connection to the API broke");
         }
-    }
-}
-
-/// The open connections from each origin.
-#[derive(Clone, Default)]
-struct Seats(Arc<Mutex<HashMap<Origin, usize>>>);
-
-struct Seat {
-    seats: Seats,
-    origin: Origin,
-}
-
-impl Seats {
-    fn take(&self, origin: Origin) -> Option<Seat> {
-        let mut taken = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let has_its_share =
-            !origin.is_loopback() && taken.get(&origin) >= Some(&limits::CONNECTIONS_PER_ADDRESS);
-        if has_its_share || taken.values().sum::<usize>() >= limits::CONNECTIONS {
-            return None;
-        }
-        *taken.entry(origin).or_default() += 1;
-        Some(Seat { seats: self.clone(), origin })
-    }
-}
-
-impl Drop for Seat {
-    fn drop(&mut self) {
-        let mut taken = self.seats.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(others @ 1..) = taken.remove(&self.origin).map(|count| count - 1) {
-            taken.insert(self.origin, others);
-        }
+        let _may_have_gone = stream.finish().await;
     }
 }
 
@@ -128,19 +103,6 @@ mod tests {
     use tokio::io::AsyncReadExt;
 
     use super::*;
-
-    #[test]
-    fn connections_are_limited_for_each_address_and_in_all() {
-        let seats = Seats::default();
-        let fill = |address: &str| -> Vec<Seat> {
-            let origin = Origin::of(address.parse().unwrap());
-            (0..1000).map_while(|_| seats.take(origin)).collect()
-        };
-        let (far, near) = (fill("192.0.2.1"), fill("127.0.0.1"));
-        assert_eq!((far.len(), near.len(), fill("192.0.2.2").len()), (128, 384, 0));
-        drop(far);
-        assert_eq!(fill("192.0.2.2").len(), 128);
-    }
 
     #[tokio::test]
     async fn a_silent_caller_is_dropped_but_slow_work_is_not() {

@@ -71,6 +71,7 @@ impl<S: Sync, P: Can> FromRequestParts<S> for Allowed<P> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let (mut caller, must_confirm) = Caller::of(parts).await?;
+        super::offer_seat(parts, caller.standing.role().is_none());
         caller.standing.check(P::PERMISSION)?;
         super::guard::well_formed(parts)?;
         if P::PERMISSION.is_guarded() {

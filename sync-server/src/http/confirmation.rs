@@ -2,17 +2,20 @@
 
 use std::time::Instant;
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::http::request::Parts;
 use recant_shared::id::Digest;
 use recant_shared::problem::{Code, Problem};
 use recant_shared::team::{Confirmation, GuardedRequest};
+use tokio::sync::Semaphore;
 
 use super::auth::{Caller, extension};
 use super::challenges::{Challenges, Signer};
-use super::strict;
+use super::{limits, strict};
 use crate::error::{Error, Result};
 use crate::store::Store;
+
+static LARGE_BODIES: Semaphore = Semaphore::const_new(limits::LARGE_SIGNED_BODIES);
 
 #[derive(Clone)]
 struct BodyDigest(Digest);
@@ -20,6 +23,10 @@ struct BodyDigest(Digest);
 /// A permission is checked before the body is read, so a signed body's digest is taken beforehand.
 pub async fn note_body(parts: &mut Parts, body: &mut Body) -> Result<(), Problem> {
     if parts.headers.contains_key(Confirmation::HEADER) {
+        // Anyone can send the header.
+        let is_small =
+            body.size_hint().upper().is_some_and(|bytes| bytes <= limits::STRANGERS_BODY_BYTES as u64);
+        let _turn = if is_small { None } else { LARGE_BODIES.acquire().await.ok() };
         let bytes = strict::read(std::mem::take(body)).await?;
         parts.extensions.insert(BodyDigest(Digest::of(&bytes)));
         *body = bytes.into();

@@ -13,12 +13,13 @@ use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
+use recant_gateway::Origin;
 use recant_shared::api::MAX_BODY_BYTES;
 use recant_shared::id::Digest;
 use recant_shared::problem::{Code, Problem};
 
 use super::description::Route;
-use super::limits::{self, Origin};
+use super::limits;
 use super::rates::{Asker, Rates};
 use super::strict::{self, invalid, quoted};
 use crate::error::{Error, Result};
@@ -104,7 +105,7 @@ fn head_bytes(parts: &Parts) -> usize {
 
 async fn check_form(route: &Route, parts: &mut Parts, body: &mut Body) -> Result<(), Problem> {
     if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
-        return Err(strict::too_large());
+        return Err(strict::too_large(MAX_BODY_BYTES));
     }
     if parts.uri.path_and_query().is_some_and(|target| target.as_str().contains("%00")) {
         return Err(invalid("A URL cannot hold a NUL character."));
@@ -114,8 +115,12 @@ async fn check_form(route: &Route, parts: &mut Parts, body: &mut Body) -> Result
         return Err(invalid(format!("This route has no parameter {}.", quoted(&name))));
     }
     super::confirmation::note_body(parts, body).await?;
-    if !route.takes_body && !matches!(strict::read(std::mem::take(body)).await?.trim_ascii(), b"" | b"{}") {
-        return Err(invalid("This route takes no body."));
+    if route.is_public || !route.takes_body {
+        let bytes = strict::read_at_most(std::mem::take(body), limits::STRANGERS_BODY_BYTES).await?;
+        if !route.takes_body && !matches!(bytes.trim_ascii(), b"" | b"{}") {
+            return Err(invalid("This route takes no body."));
+        }
+        *body = bytes.into();
     }
     Ok(())
 }

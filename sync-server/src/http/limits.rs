@@ -1,11 +1,15 @@
 //! What one caller may ask of the API. `docs/server.md` states the same figures.
 
-use std::net::{IpAddr, Ipv6Addr};
 use std::time::Duration;
 
-pub const CONNECTIONS: usize = 512;
-/// Not for loopback, where a proxy speaks for everyone.
-pub const CONNECTIONS_PER_ADDRESS: usize = 128;
+/// Connections that have shown no valid credential yet.
+pub const STRANGERS: usize = 512;
+pub const STRANGERS_PER_ADDRESS: usize = 128;
+/// For people, and as many again for agents. Any more stay among the strangers.
+pub const SEATS: usize = 512;
+/// Of a body that is read before its sender is known, and how many larger ones are read at once.
+pub const STRANGERS_BODY_BYTES: usize = 64 << 10;
+pub const LARGE_SIGNED_BODIES: usize = 16;
 /// The request line and the headers.
 pub const HEAD_BYTES: usize = 16 << 10;
 /// Past this a head is not read to its end, and the refusal has no body.
@@ -23,37 +27,4 @@ pub const FAILED_CREDENTIALS: Rate = Rate { per_second: 20, burst: 1_000 };
 pub struct Rate {
     pub per_second: u32,
     pub burst: u32,
-}
-
-/// Where a connection comes from. One IPv6 host can use a whole /64, so that counts as one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Origin(IpAddr);
-
-impl Origin {
-    pub fn of(address: IpAddr) -> Self {
-        Self(match address.to_canonical() {
-            IpAddr::V6(address) if !address.is_loopback() => {
-                Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into()
-            }
-            address => address,
-        })
-    }
-
-    pub fn is_loopback(self) -> bool {
-        self.0.is_loopback()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_host_is_one_origin_however_it_spells_its_address() {
-        let origin = |address: &str| Origin::of(address.parse().unwrap());
-        assert_eq!(origin("::ffff:192.0.2.1"), origin("192.0.2.1"));
-        assert_eq!(origin("2001:db8::1"), origin("2001:db8::ffff:2"));
-        assert_ne!(origin("2001:db8::1"), origin("2001:db8:0:1::1"));
-        assert!(origin("::1").is_loopback());
-    }
 }

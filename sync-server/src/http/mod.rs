@@ -10,7 +10,9 @@ mod extract;
 mod guard;
 mod limits;
 mod rates;
+mod seats;
 mod strict;
+mod unreadable;
 
 pub use accept::serve;
 pub use auth::{Allowed, Caller, can, secret_hash, unauthenticated};
@@ -26,6 +28,7 @@ use guard::Guard;
 pub use guard::well_formed;
 use recant_shared::api::Health;
 use recant_shared::problem::Code;
+pub use seats::offer_seat;
 pub use strict::{quoted, read as read_body};
 use tokio_util::io::ReaderStream;
 use utoipa::OpenApi;

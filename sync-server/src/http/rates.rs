@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::time::{Duration, Instant};
 
+use recant_gateway::Origin;
 use recant_shared::id::Digest;
 
-use super::limits::{self, Origin, Rate};
+use super::limits::{self, Rate};
 
 const KNOWN_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 

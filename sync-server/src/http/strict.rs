@@ -14,11 +14,15 @@ const QUOTED_COLUMNS: usize = 60;
 const SECRET_MARKS: [&str; 3] = ["://", "password", "recant_"];
 
 pub async fn read(body: Body) -> Result<Vec<u8>, Problem> {
+    read_at_most(body, MAX_BODY_BYTES).await
+}
+
+pub async fn read_at_most(body: Body, most: usize) -> Result<Vec<u8>, Problem> {
     let whole = async {
         let (mut frames, mut bytes) = (body.into_data_stream(), Vec::new());
         while let Some(frame) = frames.try_next().await.map_err(|_| invalid("The body was cut short."))? {
-            if bytes.len() + frame.len() > MAX_BODY_BYTES {
-                return Err(too_large());
+            if bytes.len() + frame.len() > most {
+                return Err(too_large(most));
             }
             bytes.extend_from_slice(&frame);
         }
@@ -93,8 +97,8 @@ pub fn invalid(message: impl Into<String>) -> Problem {
     Problem::new(Code::InvalidInput, message)
 }
 
-pub fn too_large() -> Problem {
-    Problem::new(Code::TooLarge, format!("A request body holds at most {MAX_BODY_BYTES} bytes."))
+pub fn too_large(most: usize) -> Problem {
+    Problem::new(Code::TooLarge, format!("This request's body holds at most {most} bytes."))
 }
 
 #[cfg(test)]
@@ -136,6 +140,6 @@ mod tests {
     async fn a_body_of_no_stated_length_is_cut_off_at_the_limit() {
         let frames = (0..3).map(|_| Ok::<_, std::io::Error>(vec![b' '; 1 << 20]));
         let refused = read(Body::from_stream(futures_util::stream::iter(frames))).await;
-        assert_eq!(refused.map(|body| body.len()), Err(too_large()));
+        assert_eq!(refused.map(|body| body.len()), Err(too_large(MAX_BODY_BYTES)));
     }
 }

@@ -13,6 +13,8 @@ use crate::store::TextColumns;
 
 /// A reader's page ends on a checkpoint, so a long batch gets one at least this often.
 const CHECKPOINT_BYTES: i64 = 1 << 20;
+/// The start of 2026.
+const FIRST_EPOCH: Timestamp = Timestamp::constant(1_767_225_600, 0);
 
 pub struct Appender<'a> {
     pub store: Transaction<'a>,
@@ -56,6 +58,23 @@ impl<'a> Appender<'a> {
             store,
             org,
         })
+    }
+
+    /// The epoch is the time in seconds, so that two restores of one backup do not get the same.
+    pub async fn note_restore(&mut self, backup_at: Timestamp) -> Result<()> {
+        let seconds = Timestamp::now().duration_since(FIRST_EPOCH).as_secs();
+        self.epoch = (self.epoch + 1).max(i32::try_from(seconds).unwrap_or(0).max(0).cast_unsigned());
+        self.store
+            .execute(
+                "UPDATE org SET epoch = $2 WHERE org = $1",
+                &[&self.org.to_string(), &self.epoch.cast_signed()],
+            )
+            .await?;
+        self.append(Event::Restored { epoch: self.epoch, backup_at }).await.map(drop)
+    }
+
+    pub fn epoch(&self) -> u32 {
+        self.epoch
     }
 
     /// Gives the entry's position.

@@ -2,21 +2,24 @@
 
 use axum::Json;
 use axum::extract::State;
+use recant_shared::api::Loss;
 use recant_shared::id::Digest;
-use recant_shared::ledger::Page;
+use recant_shared::ledger::{Event, Page};
+use recant_shared::problem::Code;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::Ledger;
-use crate::error::Result;
-use crate::http::{Allowed, Path, Query, can};
+use crate::error::{Error, Result};
+use crate::http::{Allowed, Body, Path, Query, can};
 
 pub fn router(ledger: Ledger) -> OpenApiRouter {
     OpenApiRouter::new()
         .routes(routes!(read_log))
         .routes(routes!(read_chunk))
+        .routes(routes!(note_loss))
         .with_state(ledger.clone())
         .merge(super::signing::router(ledger))
 }
@@ -52,4 +55,20 @@ async fn read_chunk(
 ) -> Result<Vec<u8>> {
     let chunk = ledger.chunk(&ledger.store.client().await?, caller.org, digest).await?;
     ledger.note_reader(&caller).await.map(|()| chunk)
+}
+
+/// Logs that the caller had verified records which a restore has lost, and carries on without them.
+#[utoipa::path(post, path = "/v1/log/losses", request_body = Loss, responses((status = OK)))]
+async fn note_loss(
+    State(ledger): State<Ledger>,
+    caller: Allowed<can::View>,
+    Body(loss): Body<Loss>,
+) -> Result<()> {
+    let mut client = ledger.store.client().await?;
+    let mut log = ledger.begin(&mut client, caller.org).await?;
+    if loss.epoch >= log.epoch() || loss.kept >= loss.size {
+        return Err(Error::new(Code::Conflict, "No restore of this log has lost those records."));
+    }
+    log.append(Event::RestoreAccepted { loss, by: caller.name.clone() }).await?;
+    log.commit().await
 }

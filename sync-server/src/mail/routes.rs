@@ -11,6 +11,7 @@ use recant_shared::id::OrgId;
 use recant_shared::ledger::Event;
 use recant_shared::problem::Code;
 use recant_shared::team::Permission;
+use tokio_postgres::error::SqlState;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -146,10 +147,17 @@ async fn change_time_zone(
     mailing(&post, caller.org).await.map(Json)
 }
 
-/// Waits for any mail that is going out, and only then takes the log's lock, which agents' calls need.
+/// Takes the recipients before the log's lock, so that agents' calls never wait on a mail that is going out.
 async fn begin<'a>(post: &Post, client: &'a mut Client, org: OrgId) -> Result<Appender<'a>> {
     let store = client.transaction().await?;
-    store.execute("SELECT FROM recipient WHERE org = $1 FOR UPDATE", &[&org.to_string()]).await?;
+    store.batch_execute("SET LOCAL lock_timeout = '2s'").await?;
+    store.execute("SELECT FROM recipient WHERE org = $1 FOR UPDATE", &[&org.to_string()]).await.map_err(
+        |error| match error.code() {
+            Some(&SqlState::LOCK_NOT_AVAILABLE) => Error::new(Code::Busy, "A mail is going out."),
+            _ => error.into(),
+        },
+    )?;
+    store.batch_execute("SET LOCAL lock_timeout TO DEFAULT").await?;
     Appender::lock(&post.ledger, store, org).await
 }
 

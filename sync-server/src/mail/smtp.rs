@@ -13,7 +13,8 @@ use url::{Host, Url};
 
 use crate::egress::{Egress, Endpoint};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+/// A server may take minutes to acknowledge a mail that it has, and giving up sooner would send it twice.
+const PATIENCE: Duration = Duration::from_secs(600);
 
 #[derive(clap::Args)]
 pub struct MailArgs {

@@ -147,5 +147,9 @@ async fn replay_rules(
         draft: Terms { rules: &rules, budgets: &budgets },
         since: draft.within_seconds.map_or(Timestamp::MIN, ago),
     };
-    comparison.run(&book.ledger, caller.org).await.map(Json)
+    let replay = comparison.run(&book.ledger, caller.org).await?;
+    if replay.quotes_sql() {
+        book.ledger.note_reader(&caller).await?;
+    }
+    Ok(Json(replay))
 }

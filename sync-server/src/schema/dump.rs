@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 
 use libpgdump::{Entry, ObjectType, Section};
-use recant_shared::conninfo::{ConnInfo, SslMode};
+use recant_shared::conninfo::ConnInfo;
 use recant_shared::problem::{Code, Problem};
 use recant_shared::session::ObjectId;
 use serde::{Deserialize, Serialize};
@@ -14,10 +14,8 @@ use tokio::task::block_in_place;
 
 use super::Catalog;
 use crate::error::{Error, Result};
+use crate::libpq;
 use crate::watched::Connection;
-
-/// Where OpenSSL finds the system's roots on most systems. libpq knows of them only from 16.
-const SYSTEM_ROOTS: &str = "/etc/ssl/certs/ca-certificates.crt";
 
 /// In an order that Postgres accepts.
 pub type Definitions = Vec<Definition>;
@@ -76,7 +74,7 @@ pub(super) async fn dump(
     for row in connection.query(unreadable, &[]).await? {
         command.arg(row.try_get::<_, &str>(0)?);
     }
-    log_in(&mut command, login);
+    libpq::log_in(&mut command, login).await?;
 
     let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await?;
     if !output.status.success() {
@@ -87,35 +85,6 @@ pub(super) async fn dump(
     let archive =
         libpgdump::format::custom::read_metadata(&mut output.stdout.as_slice()).map_err(Error::internal)?;
     Ok(definitions(&archive.entries, catalog))
-}
-
-/// By the environment, which other users cannot read as they can a command line.
-fn log_in(command: &mut Command, login: &ConnInfo) {
-    for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PG")) {
-        command.env_remove(name);
-    }
-    let verifies = matches!(login.ssl_mode, SslMode::VerifyCa | SslMode::VerifyFull);
-    let options =
-        format!("{} -c standard_conforming_strings=on", login.options.as_deref().unwrap_or_default());
-    command
-        .env("PGHOST", &login.host)
-        .env("PGPORT", login.port.to_string())
-        .env("PGDATABASE", &login.database)
-        .env("PGUSER", &login.user)
-        .env("PGSSLMODE", login.ssl_mode.as_str())
-        .env("PGCHANNELBINDING", if login.require_channel_binding { "require" } else { "prefer" })
-        .env("PGOPTIONS", options)
-        .env("PGAPPNAME", "recant")
-        .env("PGCONNECT_TIMEOUT", "10")
-        .env("LC_MESSAGES", "C")
-        .envs(login.password.iter().map(|password| ("PGPASSWORD", password)))
-        .envs(
-            login
-                .ssl_root_cert
-                .as_deref()
-                .or(verifies.then_some(SYSTEM_ROOTS))
-                .map(|file| ("PGSSLROOTCERT", file)),
-        );
 }
 
 fn definitions(entries: &[Entry], catalog: &Catalog) -> Definitions {

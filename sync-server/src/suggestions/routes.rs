@@ -58,7 +58,12 @@ async fn suggestion_trial(
     caller: Allowed<can::View>,
     Path(id): Path<SuggestionId>,
 ) -> Result<Json<Trial>> {
-    to_completion(async move { suggestions.trial(caller.org, id, Proving::Wanted).await }).await.map(Json)
+    let (ledger, org) = (suggestions.ledger.clone(), caller.org);
+    let trial = to_completion(async move { suggestions.trial(org, id, Proving::Wanted).await }).await?;
+    if trial.replay.quotes_sql() {
+        ledger.note_reader(&caller).await?;
+    }
+    Ok(Json(trial))
 }
 
 /// Puts it in force, with the others in its shadow, unless that frees what a person denied or undid.

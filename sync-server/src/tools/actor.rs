@@ -104,6 +104,7 @@ impl<S: Sync> FromRequestParts<S> for Credential {
         };
         let store = parts.extensions.get().ok_or_else(|| Error::internal(anyhow!("a route has no store")))?;
         let pass = live_pass(store, key).await?;
+        http::offer_seat(parts, true);
         http::well_formed(parts)?;
         Ok(Self::Session(Box::new(pass)))
     }

@@ -36,7 +36,7 @@ fn an_agency_sees_what_needs_it_first_and_writes_every_report() {
         assert!(
             html.contains("Prepared by Acme") && html.contains("data:image/svg+xml") && !html.contains("<b>")
         );
-        say(agency, &format!("pack verify {path}")).succeeds().says("a report");
+        say(agency, &format!("report verify {path}")).succeeds().says("a report");
     }
     let zoo = agency.folder().join(written[4]["path"].as_str().unwrap());
     let sealed: Value = serde_json::from_slice(&fs::read(zoo.join("report.json")).unwrap()).unwrap();
@@ -44,9 +44,10 @@ fn an_agency_sees_what_needs_it_first_and_writes_every_report() {
     for field in ["sessions", "mismatches", "calls_by_decision", "top_agents", "top_rules", "trend"] {
         assert_eq!(sealed[field], local[field], "{field}");
     }
-    say(&Recant::fresh(), &format!("pack verify {}", zoo.display())).exits(7);
+    say(&Recant::fresh(), &format!("report verify {}", zoo.display())).exits(7);
+    say(agency, &format!("pack verify {}", zoo.display())).exits(3).says("proves no answer");
     fs::write(zoo.join("report.csv"), "all is well").unwrap();
-    say(agency, &format!("pack verify {}", zoo.display())).exits(3).says("report.csv was changed");
+    say(agency, &format!("report verify {}", zoo.display())).exits(3).says("report.csv was changed");
     say(agency, "report weekly --logo reports --format html").exits(1).says("Could not read");
 
     // One dead sign-in hides no other, and a log that was tampered with comes first.

@@ -135,6 +135,14 @@ fn default_deny_is_proved_refuted_or_only_probed() {
     let held = "action in [Action::\"truncate\", Action::\"destructive_ddl\"],\n  resource\n)";
     apply(starter.replace(held, &format!("{held} unless {{ principal == Agent::\"favourite\" }}")));
     say(&owner, "pack readiness default-deny").succeeds().says("not set up").says("Agent::\"favourite\"");
+    // A tool may be let through by its name, and not by a pattern.
+    for (exception, expected) in [("== \"post\"", "in_place"), ("like \"*_*\"", "not_set_up")] {
+        let hold = format!(
+            "when {{ resource.writes }} unless {{ resource.name {exception} && context.amount == 0 }}"
+        );
+        apply(starter.replace("when { resource.writes }", &hold));
+        assert_eq!(status(&owner, "default-deny"), expected);
+    }
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! What holds for every route that the server describes.
 
+mod matrix;
+mod schema;
 mod spoiling;
 mod table;
 mod tenant;
@@ -50,18 +52,22 @@ impl Request {
     }
 }
 
-/// Any error has to be in the envelope, short, harmless to a terminal, and free of internals.
 fn checked(api: &Api, method: &str, path: &str, body: &str) -> (u16, Value) {
     let (status, answer) = api.send(method, path, body);
     if status >= 400 {
-        let case = format!("{method} {path:.200} {body:.200}: {status} {answer}");
-        let fields: BTreeSet<_> = answer.as_object().expect(&case).keys().map(String::as_str).collect();
-        assert_eq!(fields, ["code", "correlation_id", "message"].into(), "{case}");
-        let message = text(&answer["message"]);
-        assert!(message.len() < 700 && !message.contains(['\u{1b}', '\u{202e}', '\r', '\0']), "{case}");
-        assert!(!INTERNALS.iter().any(|internal| message.contains(internal)), "{case}");
+        in_the_envelope(&format!("{method} {path:.200} {body:.200}: {status}"), &answer);
     }
     (status, answer)
+}
+
+/// Any error has to be in the envelope, short, harmless to a terminal, and free of internals.
+fn in_the_envelope(case: &str, answer: &Value) {
+    let case = format!("{case} {answer}");
+    let fields: BTreeSet<_> = answer.as_object().expect(&case).keys().map(String::as_str).collect();
+    assert_eq!(fields, ["code", "correlation_id", "message"].into(), "{case}");
+    let message = text(&answer["message"]);
+    assert!(message.len() < 700 && !message.contains(['\u{1b}', '\u{202e}', '\r', '\0']), "{case}");
+    assert!(!INTERNALS.iter().any(|internal| message.contains(internal)), "{case}");
 }
 
 #[test]

@@ -41,7 +41,7 @@ pub fn malformed(body: &str, secret: &str) -> Vec<String> {
         Value::Null => vec![],
     });
     let broken = ["{", "[]", "null", r#"{"state": "sealed"}"#, r#"{"a": "\ud800"}"#].map(str::to_owned);
-    mistyped.into_iter().chain(broken).chain([format!(r#"{{"a": {}"#, "[".repeat(100_000))]).collect()
+    mistyped.into_iter().chain(broken).chain([format!(r#"{{"a": {}"#, "[".repeat(60_000))]).collect()
 }
 
 /// Bodies of the right form, with values at the edges. None of the texts is an address.

@@ -14,7 +14,7 @@ use crate::teams::{Api, member, ssh_key, text};
 /// In every name that it chose.
 pub const MARK: &str = "alpha";
 /// Kept up by the server as it decodes and delivers, whoever asks what.
-const RESTLESS_TABLES: &str = "'capture', 'webhook_message'";
+const RESTLESS_TABLES: &str = "'books', 'capture', 'webhook_message'";
 
 pub struct Tenant {
     pub owner: Api,

@@ -2,7 +2,7 @@
 
 mod deciding;
 mod replaying;
-mod wording;
+pub mod wording;
 
 use recant_tests::{Database, Recant, World};
 use serde_json::Value;
@@ -11,10 +11,10 @@ use crate::shop::{FAN_OUT, SHOP};
 use crate::teams::text;
 
 const ORDERS: &str = "updates of orders";
-const CUSTOMERS: &str = "inserts into customer";
+pub const CUSTOMERS: &str = "inserts into customer";
 
 /// Two sessions that the starter rules allow, and that a person undid.
-fn after_two_undos(world: &World) -> Database {
+pub fn after_two_undos(world: &World) -> Database {
     let shop = world.add("shop", &format!("{SHOP} DELETE FROM orders WHERE id > 40;"));
     for script in [FAN_OUT, "INSERT INTO customer SELECT generate_series(10, 19);"] {
         world.recant.undo(&world.recant.watch(&shop, script).id).applied();
@@ -28,7 +28,7 @@ fn listed(recant: &Recant, flags: &[&str]) -> Vec<Value> {
 
 /// The newest whose title has these words.
 #[track_caller]
-fn about(recant: &Recant, words: &str) -> Value {
+pub fn about(recant: &Recant, words: &str) -> Value {
     let all = listed(recant, &["--all"]);
     all.iter()
         .rfind(|one| text(&one["title"]).contains(words))

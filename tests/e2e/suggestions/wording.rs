@@ -13,7 +13,7 @@ use crate::teams::text;
 const KEY: &str = "model-key-0123456789";
 
 #[derive(Clone, Copy)]
-enum Manner {
+pub enum Manner {
     /// The template, with these words replaced.
     Replacing(&'static str, &'static str),
     CutShort,
@@ -22,7 +22,7 @@ enum Manner {
     Late,
 }
 
-fn model(manner: Arc<Mutex<Manner>>) -> Service {
+pub fn model(manner: Arc<Mutex<Manner>>) -> Service {
     Service::start(move |seen: &Seen, stream| {
         let body: Value = seen.body.parse().unwrap();
         let template = text(&body["messages"].as_array().unwrap().last().unwrap()["content"]);

@@ -54,6 +54,7 @@ fn a_confirmation_is_one_persons_for_one_request() {
         "POST /v1/inspections",
         "DELETE /v1/invitations/{id}",
         "DELETE /v1/keys/{id}",
+        "POST /v1/log/losses",
         "POST /v1/mail/test",
         "POST /v1/mcp/pipe",
         // It only finishes a login, which was signed.

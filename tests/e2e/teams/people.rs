@@ -16,8 +16,18 @@ fn each_role_reaches_so_far_and_an_owner_always_remains() {
     assert_eq!(viewer.list(), [session.as_str()]);
     let changes: Vec<_> =
         Api::of(&viewer).open_routes().into_iter().filter(|route| !route.starts_with("GET")).collect();
-    let harmless =
-        ["/v1/rules/check", "/v1/rules/replay", "/v1/ssh-keys", "/v1/sign-ins", "/v1/people/{id}/codes"];
+    let harmless = [
+        "/v1/rules/check",
+        "/v1/rules/replay",
+        "/v1/rules/examination",
+        "/v1/packs",
+        "/v1/reports",
+        "/v1/clients",
+        "/v1/log/losses",
+        "/v1/ssh-keys",
+        "/v1/sign-ins",
+        "/v1/people/{id}/codes",
+    ];
     assert!(changes.iter().all(|route| harmless.iter().any(|path| route.contains(path))), "{changes:?}");
     say(&viewer, "session note last hello");
     say(&viewer, "sync").succeeds().says("rejected 1 decision");

@@ -1,6 +1,7 @@
 //! Verifying a sealed folder, and saying who sealed it and whether they are trusted.
 
 use std::path::Path;
+use std::process::ExitCode;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -11,11 +12,13 @@ use recant_shared::problem::{Code, Problem};
 use recant_shared::text::{Shown, counted, grouped};
 use serde::Serialize;
 
+use super::wrapped;
+use crate::console::Console;
 use crate::home::{Home, io_problem};
 use crate::store::Store;
 
 /// The exit code for a folder that is intact, and whose key is not trusted.
-pub const UNTRUSTED: u8 = 7;
+const UNTRUSTED: u8 = 7;
 
 pub struct Checker {
     /// From `--keys`. With them, what this user has pinned does not count.
@@ -30,14 +33,16 @@ pub struct Checked {
     has_keys: bool,
     /// How many records of an older pack it begins with.
     pub extends: Option<u64>,
-    /// The log is the one that this machine has been following.
-    is_witnessed: bool,
+    /// Whether the log is the one that this machine follows, if it follows that organisation.
+    agrees: Option<bool>,
 }
 
 #[derive(Serialize)]
 pub struct Outcome<'a> {
     intact: bool,
     trusted: bool,
+    /// The name under which its key is listed.
+    trusted_as: Option<&'a str>,
     kind: &'static str,
     org: OrgId,
     organisation: Option<&'a str>,
@@ -70,7 +75,9 @@ impl Checker {
         let signers = self.keys.clone().map_or_else(|| Signers::parse(&pinned, &TimeZone::UTC), Ok)?;
         let seen = witness.as_ref().and_then(|witness| witness.checkpoint.as_ref());
         let told = |problem: Problem| {
-            let is_trusted = signers.trust(&Keyring::new(sealed.key), Timestamp::now()).is_trusted();
+            let is_trusted = sealed.claimed_org().is_some_and(|org| {
+                signers.trust(org, &Keyring::new(sealed.key), Timestamp::now()).is_trusted()
+            });
             let signer = format!(
                 "Its seal is by key {}, which is {}trusted.",
                 fingerprint(sealed.key),
@@ -94,18 +101,20 @@ impl Checker {
             }
             _ => None,
         };
-        if agrees == Some(false) {
+        // After a restore from backup, a true pack may hold records that the log has lost.
+        if agrees == Some(false) && seen.is_some_and(|seen| seen.epoch == verified.manifest.checkpoint.epoch)
+        {
             return failed(
                 "The log in records.jsonl has FORKED from the one that this machine has verified.",
             );
         }
-        let trust = signers.trust(&verified.keys, verified.manifest.as_of);
+        let trust = signers.trust(verified.manifest.checkpoint.org, &verified.keys, verified.manifest.as_of);
         Ok(Checked {
             verified,
             trust,
             has_keys: self.keys.is_some(),
             extends: older.map(|older| older.size),
-            is_witnessed: agrees.is_some(),
+            agrees,
         })
     }
 
@@ -130,11 +139,32 @@ impl Checker {
 }
 
 impl Checked {
+    /// A report has no answers to compute again, so it must never pass for a pack.
+    pub fn being(self, is_pack: bool) -> Result<Self, Problem> {
+        let (is, command) = match self.verified.readiness {
+            Some(_) if !is_pack => ("a pack, and not a report", "pack"),
+            None if is_pack => ("a report, which has no records and proves no answer", "report"),
+            _ => return Ok(self),
+        };
+        Err(Problem::new(Code::VerificationFailed, format!("By its manifest.json this is {is}."))
+            .hint(format!("If you expected that: recant {command} verify")))
+    }
+
+    pub fn print(&self, console: Console) -> Result<ExitCode, Problem> {
+        console.print(&self.outcome(), wrapped(self.lines()))?;
+        Ok(ExitCode::from(if self.trust.is_trusted() { 0 } else { UNTRUSTED }))
+    }
+
     pub fn outcome(&self) -> Outcome<'_> {
         let (manifest, readiness) = (&self.verified.manifest, self.verified.readiness.as_ref());
         Outcome {
             intact: true,
             trusted: self.trust.is_trusted(),
+            trusted_as: if let Trust::Listed(name) | Trust::Succeeds(name) = &self.trust {
+                Some(name)
+            } else {
+                None
+            },
             kind: if manifest.contents == Contents::Report { "report" } else { "pack" },
             org: manifest.checkpoint.org,
             organisation: readiness.map(|readiness| readiness.organisation.as_str()),
@@ -166,9 +196,12 @@ impl Checked {
         lines.extend(self.extends.map(|older| {
             format!("It extends the older pack: the first {} records are the same.", grouped(older))
         }));
-        lines.extend(
-            self.is_witnessed.then(|| "It agrees with the log that this machine has verified.".to_owned()),
-        );
+        lines.extend(self.agrees.map(|agrees| match agrees {
+            true => "It agrees with the log that this machine has verified.".to_owned(),
+            false => {
+                "It DIFFERS from this machine's log: a restore from backup lies between the two.".to_owned()
+            }
+        }));
         let name = organisation.map(|name| format!(", which calls itself {name},")).unwrap_or_default();
         lines.push(format!("Sealed by organisation {org}{name} with key {key}."));
         let source =

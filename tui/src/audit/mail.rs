@@ -5,7 +5,7 @@ use recant_shared::api::{Mailing, RecipientChange};
 use recant_shared::problem::Problem;
 use recant_shared::text::Shown;
 
-use super::packs::wrapped;
+use super::wrapped;
 use crate::context::Context;
 use crate::sessions::words::time;
 

@@ -13,6 +13,9 @@ use recant_audit::{Books, Period};
 use recant_shared::problem::Problem;
 
 use crate::store::Store;
+use crate::ui::folded;
+
+const COLUMNS: usize = 79;
 
 /// The books, and the time up to which they are known to be whole. None are given from a log in doubt.
 pub fn books(store: &Store) -> Result<(Books, Timestamp), Problem> {
@@ -24,4 +27,8 @@ pub fn books(store: &Store) -> Result<(Books, Timestamp), Problem> {
 
 pub fn readiness(books: &Books, as_of: Timestamp, days: u16) -> Result<Readiness, Problem> {
     Readiness::of(books, Period::of_days(days, as_of, &books.zone()?)?)
+}
+
+fn wrapped(lines: impl IntoIterator<Item = String>) -> String {
+    Vec::from_iter(lines.into_iter().flat_map(|line| folded(&line, COLUMNS))).join("\n")
 }

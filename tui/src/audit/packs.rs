@@ -12,12 +12,10 @@ use recant_shared::problem::{Code, Problem};
 use recant_shared::text::counted;
 use serde::Serialize;
 
-use super::check::{Checked, Checker, Outcome, UNTRUSTED};
+use super::check::{Checked, Checker, Outcome};
 use super::folders::{self, Opened};
+use super::wrapped;
 use crate::context::Context;
-use crate::ui::folded;
-
-const COLUMNS: usize = 79;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -33,7 +31,7 @@ pub enum Command {
     Build(BuildArgs),
     /// Print the organisation's public keys, as an OpenSSH allowed_signers file
     Keys,
-    /// Check a pack or a report, with no server, account or network
+    /// Check a pack, with no server, account or network
     Verify(VerifyArgs),
 }
 
@@ -93,11 +91,10 @@ impl Command {
             Self::Keys => keys(context)?,
             Self::Verify(args) => {
                 let checked = verify(context, &args)?;
-                if args.browse && checked.verified.readiness.is_some() {
+                if args.browse {
                     browse(context, checked.clone())?;
                 }
-                context.console.print(&checked.outcome(), wrapped(checked.lines()))?;
-                return Ok(ExitCode::from(if checked.trust.is_trusted() { 0 } else { UNTRUSTED }));
+                return checked.print(context.console);
             }
         }
         Ok(ExitCode::SUCCESS)
@@ -189,7 +186,7 @@ fn verify(context: &Context, args: &VerifyArgs) -> Result<Checked, Problem> {
     let older = args
         .since
         .as_deref()
-        .map(|path| checker.check(Opened::new(path, identity)?.path(), None))
+        .map(|path| checker.check(Opened::new(path, identity)?.path(), None)?.being(true))
         .transpose();
     let older =
         older.map_err(|problem| Problem { message: format!("In the older pack: {problem}"), ..problem })?;
@@ -200,14 +197,11 @@ fn verify(context: &Context, args: &VerifyArgs) -> Result<Checked, Problem> {
         Some(out) => Opened::within(folders::staging(out)?, &args.pack, identity)?,
         None => Opened::new(&args.pack, identity)?,
     };
-    let checked =
-        checker.check(pack.path(), older.as_ref().map(|older| &older.verified.manifest.checkpoint))?;
+    let checked = checker
+        .check(pack.path(), older.as_ref().map(|older| &older.verified.manifest.checkpoint))?
+        .being(true)?;
     if let (Opened::Unpacked(staged), Some(out)) = (pack, &args.unpack) {
         folders::publish(staged, out)?;
     }
     Ok(checked)
-}
-
-pub fn wrapped(lines: impl IntoIterator<Item = String>) -> String {
-    Vec::from_iter(lines.into_iter().flat_map(|line| folded(&line, COLUMNS))).join("\n")
 }

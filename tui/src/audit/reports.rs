@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -19,8 +20,7 @@ use recant_shared::text::{Shown, counted};
 use serde::Serialize;
 
 use super::check::Checker;
-use super::packs::wrapped;
-use super::{folders, mail};
+use super::{folders, mail, wrapped};
 use crate::context::Context;
 use crate::dates;
 use crate::home::{Home, io_problem};
@@ -48,6 +48,13 @@ pub enum Command {
         month: Which,
         #[command(flatten)]
         output: Output,
+    },
+    /// Check the seal on a report's folder, with no server, account or network
+    Verify {
+        folder: PathBuf,
+        /// Trust the keys in this allowed_signers file [default: those pinned by signing in]
+        #[arg(long, value_name = "FILE")]
+        keys: Option<PathBuf>,
     },
     /// Show or change who gets the summary each Monday
     Mail {
@@ -97,29 +104,41 @@ struct Written {
 }
 
 impl Command {
-    pub fn run(self, context: &Context) -> Result<(), Problem> {
-        let (unit, which, output) = match self {
-            Self::Weekly { week, output } => (Unit::Week, week, output),
-            Self::Monthly { month, output } => (Unit::Month, month, output),
-            Self::Mail { command } => return mail::run(context, command),
-            Self::Zone { zone } => return mail::zone(context, zone),
-        };
-        let image = output.logo.as_deref().map(image).transpose()?;
+    pub fn run(self, context: &Context) -> Result<ExitCode, Problem> {
+        match self {
+            Self::Weekly { week, output } => output.give(context, Unit::Week, week)?,
+            Self::Monthly { month, output } => output.give(context, Unit::Month, month)?,
+            Self::Mail { command } => mail::run(context, command)?,
+            Self::Zone { zone } => mail::zone(context, zone)?,
+            Self::Verify { folder, keys } => {
+                return Checker::new(&context.home, keys.as_deref())?
+                    .check(&folder, None)?
+                    .being(false)?
+                    .print(context.console);
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Output {
+    fn give(self, context: &Context, unit: Unit, which: Which) -> Result<(), Problem> {
+        let image = self.logo.as_deref().map(image).transpose()?;
         let logo = image.as_deref().map(Logo::new).transpose()?;
         let wanted = NewReport {
             unit,
             which,
-            agency: output.agency,
+            agency: self.agency,
             logo: image.map(|image| BASE64_STANDARD.encode(image)),
         };
-        match output.out {
-            None => print(context, &wanted, logo, output.format),
-            Some(out) if output.all_clients => write_all(context, &wanted, &out),
+        match self.out {
+            None => print(context, &wanted, logo, self.format),
+            Some(out) if self.all_clients => write_all(context, &wanted, &out),
             Some(out) => {
                 let sign_in = context.home.signed_in()?;
                 write(&context.home, &sign_in, &wanted, &out)?;
                 let text =
-                    format!("Sealed the report in {0}. To check it: recant pack verify {0}", out.display());
+                    format!("Sealed the report in {0}. To check it: recant report verify {0}", out.display());
                 context
                     .console
                     .print(&Written { organisation: sign_in.org_name, path: Some(out), error: None }, text)

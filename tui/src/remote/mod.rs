@@ -17,7 +17,7 @@ mod vault;
 use std::io::Read;
 
 use recant_shared::api::{
-    Database, Decisions, Health, Identity, Inspection, NewDatabase, NewSession, NewUndo, OpenedSession,
+    Database, Decisions, Health, Identity, Inspection, Loss, NewDatabase, NewSession, NewUndo, OpenedSession,
     Receipt, RetainedWal, SessionProgress, Settings, SettingsChange, UndoOptions, UndoReport,
 };
 use recant_shared::id::{DatabaseId, Digest, SessionId, UndoId};
@@ -60,6 +60,10 @@ impl Remote {
 
     pub fn log(&self, from: u64) -> Result<Page, Problem> {
         self.get(&format!("/v1/log?from={from}"), Briefly)?.json()
+    }
+
+    pub fn note_loss(&self, loss: &Loss) -> Result<(), Problem> {
+        self.post("/v1/log/losses", loss, Briefly).map(drop)
     }
 
     /// Packed, and not yet verified.

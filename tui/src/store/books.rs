@@ -40,7 +40,7 @@ impl Store {
     }
 }
 
-fn damaged(flaw: Flaw) -> Problem {
+pub(super) fn damaged(flaw: Flaw) -> Problem {
     Problem::new(Code::VerificationFailed, format!("This machine's copy of the log {flaw}."))
         .hint("Its store was changed or damaged. Keep the file, and sign in again with another RECANT_HOME.")
 }

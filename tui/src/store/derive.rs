@@ -81,6 +81,7 @@ impl<'a> Deriver<'a> {
             // Only an audit reads these.
             Event::RulesExamined(_) | Event::WriterDeclared { .. } | Event::ValuesRead { .. } => Ok(()),
             Event::TimeZoneChanged { .. } | Event::RecipientChanged { .. } | Event::TimeNoted => Ok(()),
+            Event::Restored { .. } | Event::RestoreAccepted { .. } => Ok(()),
             // The witness follows these.
             Event::SigningKeyRotated { .. } | Event::SigningKeyRevoked { .. } => Ok(()),
             Event::CommitDenied { session, xid, version, rules, changes } => {

@@ -1,15 +1,21 @@
 //! The verified log, and the witness that remembers its end.
 
+use std::fs::OpenOptions;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
 use jiff::Timestamp;
 use recant_shared::api::Identity;
 use recant_shared::id::{DeviceId, Digest};
-use recant_shared::ledger::{Doubted, Entry, Keyring, Page, Record, Witness};
+use recant_shared::ledger::{Chain, Doubted, Entry, Flaw, Keyring, Page, Record, Witness};
 use recant_shared::problem::{Code, Problem};
 use rusqlite::params;
 
+use super::books::damaged;
 use super::columns::{Columns, Json};
 use super::derive::{self, Deriver};
 use super::{Result, Store};
+use crate::home::io_problem;
 
 const REBUILD_BATCH: i64 = 500;
 
@@ -121,6 +127,33 @@ impl Store {
 
     pub fn raise_alarm(&self, problem: &Problem) -> Result<()> {
         self.execute("UPDATE state SET alarm = ?", [Json(problem)])
+    }
+
+    /// Writes a private copy of the whole store, in place of any there.
+    pub fn copy_to(&self, path: &Path) -> Result<()> {
+        let emptied = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path);
+        emptied.map_err(|error| io_problem(&format!("write {}", path.display()), &error))?;
+        self.execute("VACUUM INTO ?", [path.to_string_lossy()])
+    }
+
+    /// Forgets every entry from `size` on. The server's log must still extend the rest.
+    pub fn cut_back_to(&self, size: u64) -> Result<()> {
+        self.write(|| {
+            let Some(before) = self.witness()? else { return Ok(()) };
+            self.execute("DELETE FROM entries WHERE position >= ?", [size.cast_signed()])?;
+            let mut witness = Witness::new(before.org, before.keys.first());
+            for from in (0..size).step_by(REBUILD_BATCH as usize) {
+                for Entry { body, .. } in self.entries(from, REBUILD_BATCH)? {
+                    let record = Record::parse(&body).map_err(|_| Flaw::Unreadable(witness.size()));
+                    record.and_then(|record| witness.follow(Chain::leaf(&body), &record)).map_err(damaged)?;
+                }
+            }
+            self.execute(
+                "UPDATE state SET witness = ?, doubted = ?",
+                params![Json(&witness), Json(self.doubted(&witness.keys)?)],
+            )?;
+            self.derive_all()
+        })
     }
 
     /// Derives every table afresh from the entries. The outbox and the cache are kept.

@@ -19,6 +19,9 @@ pub struct SyncArgs {
     /// First forget the decisions that the server rejected
     #[arg(long)]
     discard_rejected: bool,
+    /// Carry on with a server that was restored from a backup, and lacks records that were verified here
+    #[arg(long)]
+    accept_restore: bool,
 }
 
 pub fn sync(context: &Context, args: &SyncArgs) -> Result<(), Problem> {
@@ -41,6 +44,9 @@ pub fn sync(context: &Context, args: &SyncArgs) -> Result<(), Problem> {
     if args.discard_rejected {
         store.discard_rejected(None)?;
         store.forget_refusals(None)?;
+    }
+    if args.accept_restore {
+        super::restore::accept(context, &store, &context.remote()?)?;
     }
     let synced = run(&store, &context.remote()?, if args.all { Fetch::All } else { Fetch::Agents })?;
     let (status, sessions) = (store.status()?, store.summaries()?);

@@ -2,6 +2,7 @@
 
 mod cli;
 mod engine;
+mod restore;
 mod signing;
 
 pub use cli::{SyncArgs, sync};

@@ -37,6 +37,9 @@ pub enum Figure {
     /// Those that this agent opened.
     Sessions(Name),
     SessionsOnAgentKeys,
+    /// Sessions that opened, and undos that ran, while that safeguard was off.
+    SessionsUnconfirmed,
+    UndosAlone,
     Sealed(Name, Verdict),
     Incomplete,
     /// The database changed, and the agent sent nothing through the gateway.
@@ -57,7 +60,9 @@ pub enum Figure {
     /// Statements that ran, and whose text does not say what they read.
     Opaque,
     ToolWrites(Evidence),
-    Contradicted,
+    Contradicted {
+        in_session: bool,
+    },
     Requested,
     Approved {
         second_person: bool,

@@ -30,8 +30,9 @@ impl Gate {
                     count_statements(agent, calls, rulings, names, pen);
                 }
             }
-            Event::ToolCalls { calls, .. } => {
-                calls.iter().for_each(|call| self.count_tool_call(call, names, pen))
+            Event::ToolCalls { session, calls, .. } => {
+                let in_session = session.is_some_and(|session| sessions.agent(session).is_some());
+                calls.iter().for_each(|call| self.count_tool_call(call, in_session, names, pen));
             }
             Event::CallsLost { .. } | Event::ToolCallsLost => pen.count(Figure::CallsLost),
             Event::CommitPutOff { .. } => pen.count(Figure::CommitsHeld),
@@ -51,7 +52,7 @@ impl Gate {
         }
     }
 
-    fn count_tool_call(&mut self, call: &ToolRecord, names: &mut Names, pen: &mut Pen) {
+    fn count_tool_call(&mut self, call: &ToolRecord, in_session: bool, names: &mut Names, pen: &mut Pen) {
         let is_first = if call.fate == Fate::Started {
             self.running.insert(call.id)
         } else {
@@ -64,7 +65,7 @@ impl Gate {
             (call.writes && has_run && call.fate != Fate::Started)
                 .then_some(Figure::ToolWrites(call.evidence)),
         );
-        figures.extend((call.fate == Fate::Contradicted).then_some(Figure::Contradicted));
+        figures.extend((call.fate == Fate::Contradicted).then_some(Figure::Contradicted { in_session }));
         figures.into_iter().for_each(|figure| pen.add(call.at, figure, 1));
     }
 

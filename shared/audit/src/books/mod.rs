@@ -112,12 +112,6 @@ impl Books {
         let (Record { position, at, event, .. }, names) = (record, &mut self.names);
         let pen = &mut Pen { diary: &mut self.diary, position, at };
         self.span.to = at;
-        if let Event::SessionOpened(opened) = &event
-            && opened.has_agent()
-            && self.setup.is_agent_key(names.note(&opened.by))
-        {
-            pen.count(Figure::SessionsOnAgentKeys);
-        }
         self.setup.add(&event, names, pen);
         self.gate.add(&event, &self.sessions, names, pen);
         self.sessions.add(event, names, pen);

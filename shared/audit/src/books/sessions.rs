@@ -21,6 +21,8 @@ pub struct Sessions {
     /// Until they have expired and need nobody.
     pub sealed: BTreeMap<SessionId, Sealed>,
     pairings: BTreeMap<PassId, Pairing>,
+    /// Those with a pairing, whose session has been sealed since the last one opened.
+    resting: Vec<PassId>,
     /// What sealed sessions watched without a break. They may overlap.
     watched: BTreeMap<DatabaseId, Vec<Period>>,
     expected: BTreeMap<DatabaseId, BTreeSet<RelationId>>,
@@ -141,16 +143,17 @@ impl Sessions {
                     pen.count(Figure::Uncovered(open.review.database));
                 }
             }),
+            Event::Restored { .. } => self.open.values_mut().for_each(|open| open.has_lost_writes = true),
             Event::SessionSealed { session, at, .. } => self.seal(session, at, names, pen),
             Event::SessionExpired { session } => match self.sealed.get(&session).copied() {
                 Some(sealed) if self.needs_a_person(session, &sealed) => {
                     self.sealed.insert(session, Sealed { has_expired: true, ..sealed });
                 }
-                _ => drop(self.sealed.remove(&session)),
+                _ => _ = self.sealed.remove(&session),
             },
             Event::Decided { decision, conflicts_with: None, .. } => self.decide(&decision),
             Event::UndoApplied(undo) if undo.whole => {
-                drop(self.undos.insert(undo.session, undo.undo_session))
+                self.undos.insert(undo.session, undo.undo_session);
             }
             _ => {}
         }
@@ -180,7 +183,11 @@ impl Sessions {
         }
         self.open.insert(opened.session, open);
         // Not at the seal, since a cut goes on with the same pass.
-        self.pairings.retain(|pass, _| self.open.values().any(|open| open.pass == *pass));
+        for pass in std::mem::take(&mut self.resting) {
+            if self.open.values().all(|open| open.pass != pass) {
+                self.pairings.remove(&pass);
+            }
+        }
     }
 
     fn hear(
@@ -250,6 +257,7 @@ impl Sessions {
     fn seal(&mut self, id: SessionId, at: Timestamp, names: &mut Names, pen: &mut Pen) {
         let Some(&Open { pass, review: Review { database, .. }, .. }) = self.open.get(&id) else { return };
         self.pairings.entry(pass).and_modify(Pairing::seal);
+        self.resting.extend(self.pairings.contains_key(&pass).then_some(pass));
         self.judge(database, pass, names, pen);
         let Some(open) = self.open.remove(&id) else { return };
         let has_mishap = self.pairings.get(&pass).is_some_and(|pairing| pairing.has_mishap(id));

@@ -51,6 +51,10 @@ pub struct Setup {
     pub pins: IndexMap<(Name, Name), Cited<Pinned>>,
     pub last_stop: Option<Cited>,
     pub last_undo: Option<Cited>,
+    /// With the time of the backup.
+    pub restores: Vec<Cited<Timestamp>>,
+    /// How many records a reviewer had that a restore lost.
+    pub losses: Vec<Cited<u64>>,
     /// When the key that signs the log began to.
     pub signer: Option<Cited>,
 }
@@ -114,7 +118,7 @@ impl Setup {
     }
 
     /// The log has only the name, so one that a person or an admin key shares does not count.
-    pub fn is_agent_key(&self, name: Name) -> bool {
+    fn is_agent_key(&self, name: Name) -> bool {
         let mut namesakes = self.keys.values().filter(|key| key.it.name == name).peekable();
         namesakes.peek().is_some()
             && namesakes.all(|key| key.it.scope != Scope::Admin)
@@ -182,8 +186,25 @@ impl Setup {
                 self.wording = origin.as_ref().map(|origin| pen.cite(names.note(origin)));
             }
             Event::Pin(change) => self.change_pin(change, names, pen),
+            Event::Restored { backup_at, .. } => self.restores.push(pen.cite(*backup_at)),
+            Event::RestoreAccepted { loss, .. } => {
+                self.losses.push(pen.cite(loss.size.saturating_sub(loss.kept)))
+            }
             Event::Stopped(_) => self.last_stop = Some(pen.cite(())),
-            Event::UndoApplied(_) => self.last_undo = Some(pen.cite(())),
+            Event::SessionOpened(opened) if opened.has_agent() => {
+                if self.is_agent_key(names.note(&opened.by)) {
+                    pen.count(Figure::SessionsOnAgentKeys);
+                }
+                if !self.safeguards.is_some_and(|safeguards| safeguards.it.ssh_confirmation) {
+                    pen.count(Figure::SessionsUnconfirmed);
+                }
+            }
+            Event::UndoApplied(_) => {
+                self.last_undo = Some(pen.cite(()));
+                if !self.safeguards.is_some_and(|safeguards| safeguards.it.undo_second_person) {
+                    pen.count(Figure::UndosAlone);
+                }
+            }
             _ => {}
         }
     }

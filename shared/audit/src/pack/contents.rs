@@ -18,7 +18,7 @@ pub const RECORDS: &str = "records.jsonl";
 pub const NAMES: &str = "names.jsonl";
 pub const ANSWERS: &str = "answers.json";
 
-pub const MOST_FILES: usize = 32;
+pub const MOST_FILES: usize = 16;
 /// For each but the records.
 pub const MOST_FILE_BYTES: u64 = 16 << 20;
 

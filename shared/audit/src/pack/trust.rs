@@ -70,9 +70,12 @@ impl Signers {
         Ok(Self(signers))
     }
 
-    /// Of a folder that the last of `keys` sealed, as of `at`.
-    pub fn trust(&self, keys: &Keyring, at: Timestamp) -> Trust {
-        let listed = |key| self.0.iter().filter(move |signer| signer.key == key);
+    /// Of a folder of `org` that the last of `keys` sealed, as of `at`. A key that is listed under an
+    /// organisation's id speaks for no other.
+    pub fn trust(&self, org: OrgId, keys: &Keyring, at: Timestamp) -> Trust {
+        let may_speak =
+            |signer: &&Signer| signer.principal.parse::<OrgId>().ok().is_none_or(|named| named == org);
+        let listed = |key| self.0.iter().filter(may_speak).filter(move |signer| signer.key == key);
         let is_valid = |signer: &&Signer| {
             signer.after.is_none_or(|after| after <= at) && signer.before.is_none_or(|before| at <= before)
         };

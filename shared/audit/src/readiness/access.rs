@@ -129,6 +129,7 @@ pub fn key_rotation(scene: &Scene) -> Found {
 
 pub fn confirmation(scene: &Scene) -> Found {
     let is_on = scene.setup.safeguards.is_some_and(|safeguards| safeguards.it.ssh_confirmation);
+    let before = scene.figures.of(Figure::SessionsUnconfirmed);
     let needs = if is_on {
         "must be signed with the person's SSH key"
     } else {
@@ -138,4 +139,5 @@ pub fn confirmation(scene: &Scene) -> Found {
         .says(format!("An approval, an undo or a change of rules {needs}."))
         .cites(scene.setup.safeguards.map(|safeguards| safeguards.position))
         .advises("Add an SSH key, and require it.", "recant safeguards --ssh-confirmation on")
+        .lapsed(before, format!("That was not so for {} in this period.", counted(before.number, "session")))
 }

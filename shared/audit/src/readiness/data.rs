@@ -5,7 +5,7 @@ use recant_shared::text::{counted, duration, grouped};
 use super::Status;
 use super::scene::{Found, Scene, enumerated};
 use crate::books::{Figure, Pinned};
-use crate::document::day;
+use crate::document::{day, moment};
 
 const YEAR_DAYS: i64 = 366;
 const LONGEST_RETENTION_DAYS: u64 = 90;
@@ -162,13 +162,20 @@ pub fn retention(scene: &Scene) -> Found {
 pub fn integrity(scene: &Scene) -> Found {
     let (books, is_doubted) = (scene.books, scene.books.is_doubted());
     let root = books.witness().and_then(|witness| witness.chain().root().ok());
-    Found::in_place_if(!is_doubted, Status::Partly)
+    let restores = Vec::from_iter(scene.setup.restores.iter().filter(|restore| restore.at >= scene.from));
+    let losses = scene.setup.losses.iter().filter(|loss| loss.at >= scene.from);
+    Found::in_place_if(!is_doubted && restores.is_empty(), Status::Partly)
         .says(format!("All {} form one chain, from the first, under a signed checkpoint.", counted(books.size(), "record")))
         .lists(root, |root| (format!("Its root is {root}"), Some(0)))
         .says_if(is_doubted, "A key signed some of them after the time from which it is revoked.")
+        .lists(restores, |restore| {
+            (format!("It was restored from a backup, so it lacks whatever happened from {} to {}.", moment(restore.it), moment(restore.at)), Some(restore.position))
+        })
+        .lists(losses, |loss| (format!("A reviewer had verified {} that a restore lost.", counted(loss.it, "record")), Some(loss.position)))
         .says("The holder of the key could have written another log. A reviewer's copy, or an earlier pack, would show that.")
         .cites(books.size().checked_sub(1))
-        .advises("Compare the keys with those that a reviewer saw at the time.", "recant signing-key list")
+        .advises_if(is_doubted, "Compare the keys with those that a reviewer saw at the time.", "recant signing-key list")
+        .advises("Keep reviewers' copies of what was lost.", "")
 }
 
 pub fn signing_key(scene: &Scene) -> Found {

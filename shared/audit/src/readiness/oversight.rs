@@ -12,7 +12,7 @@ const DRILL_DAYS: i64 = 366;
 const DAY_SECONDS: u64 = 86_400;
 
 pub fn approvals(scene: &Scene) -> Found {
-    scene.only_observed().unwrap_or_else(|| {
+    scene.if_enforced({
         let approved = scene.figures.total(|figure| matches!(figure, Figure::Approved { .. }));
         let [requested, denied, expired] =
             [Figure::Requested, Figure::Denied, Figure::Expired].map(|figure| scene.figures.of(figure));
@@ -31,7 +31,7 @@ pub fn approvals(scene: &Scene) -> Found {
 }
 
 pub fn second_person(scene: &Scene) -> Found {
-    scene.only_observed().unwrap_or_else(|| {
+    scene.if_enforced({
         let (settings, alone) =
             (scene.setup.settings(), scene.figures.of(Figure::Approved { second_person: false }));
         let status = match (settings.second_person, settings.quorum > 1) {
@@ -57,7 +57,7 @@ pub fn second_person(scene: &Scene) -> Found {
 }
 
 pub fn expiry(scene: &Scene) -> Found {
-    scene.only_observed().unwrap_or_else(|| {
+    scene.if_enforced({
         let seconds = scene.setup.settings().approval_seconds;
         Found::in_place_if(seconds <= DAY_SECONDS, Status::Partly)
             .says(format!(
@@ -101,10 +101,12 @@ fn drilled(scene: &Scene, last: Option<Cited>, what: &str) -> Found {
 
 pub fn undo_second_person(scene: &Scene) -> Found {
     let is_on = scene.setup.safeguards.is_some_and(|safeguards| safeguards.it.undo_second_person);
+    let alone = scene.figures.of(Figure::UndosAlone);
     let able = scene.setup.people.values().filter(|person| person.it.1 >= Role::Reviewer).count();
     Found::in_place_if(is_on, Status::NotSetUp)
         .says(if is_on { "Two people must ask for the same plan." } else { "One person can undo a session." })
         .says(format!("People who may undo: {able}."))
         .cites(scene.setup.safeguards.map(|safeguards| safeguards.position))
         .advises("Require two.", "recant safeguards --undo-second-person on")
+        .lapsed(alone, format!("Before that, one person ran {}.", counted(alone.number, "undo")))
 }

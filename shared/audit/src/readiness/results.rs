@@ -52,7 +52,8 @@ pub fn checked(scene: &Scene) -> Found {
 }
 
 pub fn mismatches(scene: &Scene) -> Found {
-    let (found, contradicted) = (sealed(scene, &[Verdict::Mismatch]), scene.figures.of(Figure::Contradicted));
+    let (found, contradicted) =
+        (sealed(scene, &[Verdict::Mismatch]), scene.figures.of(Figure::Contradicted { in_session: false }));
     let mut open = Vec::from_iter(scene.books.sessions.unhandled().filter(|(_, sealed)| sealed.is_mismatch));
     open.sort_by_key(|(_, sealed)| sealed.position);
     if open.is_empty() && found.number + contradicted.number == 0 {
@@ -63,7 +64,7 @@ pub fn mismatches(scene: &Scene) -> Found {
         found.number > open.iter().filter(|(_, sealed)| sealed.at >= scene.from).count() as u64;
     let status = match (waiting, found.number) {
         (0, 0) => Status::CannotTell,
-        (0, _) => Status::InPlace,
+        (0, _) if contradicted.number == 0 => Status::InPlace,
         _ if has_handled_one => Status::Partly,
         _ => Status::NotSetUp,
     };
@@ -79,7 +80,7 @@ pub fn mismatches(scene: &Scene) -> Found {
         .says_if(
             contradicted.number > 0,
             format!(
-                "A read-back contradicted {}. Only within a session can that be marked as reviewed.",
+                "A read-back contradicted {} outside any session, where nobody can mark that as reviewed.",
                 counted(contradicted.number, "tool call")
             ),
         )

@@ -11,34 +11,30 @@ pub fn enforcement(scene: &Scene) -> Found {
     let calls = |wanted: &[Decided]| {
         scene.figures.total(|figure| matches!(figure, Figure::Calls(_, decided) if wanted.contains(&decided)))
     };
-    if let Some(found) = scene.only_observed() {
+    let found = if scene.is_enforced() {
+        let [allowed, held, denied] =
+            [Decided::Allowed, Decided::Held, Decided::Denied].map(|decided| calls(&[decided]));
+        Found::new(Status::InPlace)
+            .lists(scene.setup.rules, |rules| {
+                (format!("Version {} of the rules is enforced.", rules.it.version), Some(rules.position))
+            })
+            .says(format!(
+                "They allowed {}, held {} and denied {}.",
+                counted(allowed.number, "call"),
+                grouped(held.number),
+                grouped(denied.number)
+            ))
+            .cites([held, denied].iter().filter_map(|count| count.position))
+    } else {
         let (calls, commits) =
             (calls(&[Decided::WouldHold, Decided::WouldDeny]), scene.figures.of(Figure::CommitsOverLimit));
         let (stopped, past) = (counted(calls.number, "call"), counted(commits.number, "transaction"));
-        return found
+        Found::new(Status::NotSetUp)
             .says(format!("Enforced, they would have stopped {stopped} and {past}."))
             .cites(calls.position)
-            .cites(commits.position);
-    }
-    let (observed, rules) = (scene.figures.of(Figure::ObservedCalls), scene.setup.rules);
-    let [allowed, held, denied] =
-        [Decided::Allowed, Decided::Held, Decided::Denied].map(|decided| calls(&[decided]));
-    Found::in_place_if(observed.number == 0, Status::Partly)
-        .lists(rules, |rules| {
-            (format!("Version {} of the rules is enforced.", rules.it.version), Some(rules.position))
-        })
-        .says(format!(
-            "They allowed {}, held {} and denied {}.",
-            counted(allowed.number, "call"),
-            grouped(held.number),
-            grouped(denied.number)
-        ))
-        .says_if(
-            observed.number > 0,
-            format!("For {} in this period they only observed.", counted(observed.number, "call")),
-        )
-        .cites([held, denied, observed].iter().filter_map(|count| count.position))
-        .advises("Keep them enforced for a whole period.", "")
+            .cites(commits.position)
+    };
+    scene.if_enforced(found)
 }
 
 pub fn default_deny(scene: &Scene) -> Found {
@@ -72,7 +68,7 @@ fn examined(scene: &Scene, bears: fn(Danger) -> bool) -> Found {
         () => Found::in_place_if(whole.eq(proved.iter().copied()), Status::Partly).status,
     };
     let words = |dangers: &[Danger]| enumerated(dangers, |danger| described(*danger).to_owned());
-    (scene.only_observed().unwrap_or_else(|| Found::new(status)))
+    let found = Found::new(status)
         .says_if(results.is_empty(), "The rules in force have not been examined.")
         .advises_if(results.is_empty(), "Have the server examine them.", "recant pack readiness")
         .advises_if(!allowed.is_empty(), "Hold or forbid these.", "recant rules edit")
@@ -101,7 +97,8 @@ fn examined(scene: &Scene, bears: fn(Danger) -> bool) -> Found {
             ),
         )
         .advises("Install cvc5 on the server, which then proves it.", "")
-        .cites(scene.setup.examination().map(|examination| examination.position))
+        .cites(scene.setup.examination().map(|examination| examination.position));
+    scene.if_enforced(found)
 }
 
 fn described(danger: Danger) -> &'static str {

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use recant_shared::gate::Mode;
-use recant_shared::text::grouped;
+use recant_shared::text::{counted, grouped};
 
 use super::{SideDoors, Status, Step};
 use crate::books::{Books, Count, Figure, Figures, Setup};
@@ -34,14 +34,20 @@ impl Scene<'_> {
         self.setup.rules.is_some_and(|rules| rules.it.mode == Mode::Enforce)
     }
 
-    /// The answer to whatever needs enforced rules, if they are not.
-    pub fn only_observed(&self) -> Option<Found> {
-        let found = Found::new(Status::NotSetUp).says("The rules only observe, so they stop nothing.");
-        (!self.is_enforced()).then(|| {
-            found
+    /// For whatever holds only under enforced rules. `found` is the answer if they always were.
+    pub fn if_enforced(&self, mut found: Found) -> Found {
+        let observed = self.figures.of(Figure::ObservedCalls);
+        if !self.is_enforced() {
+            found.evidence.insert(0, "The rules only observe, so they stop nothing.".to_owned());
+            let found = Found { status: Status::NotSetUp, next_step: None, ..found };
+            return found
                 .cites(self.setup.rules.map(|rules| rules.position))
-                .advises("Enforce them.", "recant rules enforce")
-        })
+                .advises("Enforce them.", "recant rules enforce");
+        }
+        found.lapsed(
+            observed,
+            format!("For {} in this period the rules only observed.", counted(observed.number, "call")),
+        )
     }
 
     pub fn number(&self, figure: Figure) -> u64 {
@@ -73,6 +79,15 @@ impl Found {
     /// For something that holds of `part` of `whole` cases.
     pub fn by_share(part: u64, whole: u64) -> Self {
         Self::in_place_if(part >= whole, if part == 0 { Status::NotSetUp } else { Status::Partly })
+    }
+
+    /// What is on now was off for these cases in the period.
+    pub fn lapsed(self, cases: Count, line: String) -> Self {
+        if cases.number == 0 || self.status == Status::NotSetUp {
+            return self;
+        }
+        let status = if self.status == Status::InPlace { Status::Partly } else { self.status };
+        Self { status, ..self }.says(line).cites(cases.position).advises("Keep it on for a whole period.", "")
     }
 
     pub fn not_applicable(why: &str) -> Self {

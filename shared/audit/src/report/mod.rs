@@ -150,7 +150,7 @@ impl Report {
             mode: concerns.mode,
             mismatches_waiting: concerns.mismatches,
             incomplete_sessions: number(Figure::Incomplete),
-            contradicted_calls: number(Figure::Contradicted),
+            contradicted_calls: figures.total(|figure| matches!(figure, Figure::Contradicted { .. })).number,
             undone_rows: number(Figure::UndoneRows),
             calls_by_decision: Decisions {
                 allowed: decided(Decided::Allowed),

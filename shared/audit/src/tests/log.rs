@@ -197,14 +197,24 @@ impl Log {
 
     /// All but one of the rows are a trigger's doing.
     pub fn commit(&mut self, session: SessionId, xid: u32, rows: u64) {
-        self.transaction(Some(PassId(session.0)), Some(("app", "psql")), xid, rows);
+        self.transaction(Some(PassId(session.0)), Some(("app", "psql")), xid, [1, rows - 1]);
+    }
+
+    pub fn commit_counts(&mut self, session: SessionId, counts: [u64; 2]) {
+        self.transaction(Some(PassId(session.0)), Some(("app", "psql")), 1, counts);
     }
 
     pub fn bypass(&mut self, writer: Option<(&str, &str)>) {
-        self.transaction(None, writer, 999, 2);
+        self.transaction(None, writer, 999, [1, 1]);
     }
 
-    fn transaction(&mut self, pass: Option<PassId>, writer: Option<(&str, &str)>, xid: u32, rows: u64) {
+    fn transaction(
+        &mut self,
+        pass: Option<PassId>,
+        writer: Option<(&str, &str)>,
+        xid: u32,
+        [named, reached]: [u64; 2],
+    ) {
         let table = |(relation, updated, side_effect)| {
             let table = TableName { schema: "public".into(), name: "orders".into() };
             TableChanges {
@@ -217,7 +227,7 @@ impl Log {
                 side_effect,
             }
         };
-        let tables = [(RelationId(10), 1, false), (ORDERS, rows - 1, true)]
+        let tables = [(RelationId(10), named, false), (ORDERS, reached, true)]
             .into_iter()
             .filter(|(_, rows, _)| *rows > 0);
         self.add(Event::Transaction(Transaction {

@@ -9,7 +9,7 @@ use recant_shared::ledger::{Event, Keyring};
 use recant_shared::problem::{Code, Problem};
 use tempfile::TempDir;
 
-use super::log::{Log, ORG, SECRET_LITERAL, key, public};
+use super::log::{Log, ORG, SECRET_LITERAL, key, public, write};
 use crate::pack::{Sealed, Signers, Trust, Verified, write_sealed};
 
 fn log() -> Log {
@@ -178,7 +178,8 @@ fn another_key_either_fails_or_is_not_trusted() {
 
     let signers = Signers::parse(&Signers::file_of(ORG, &Keyring::new(public(1))), &TimeZone::UTC).unwrap();
     let trust = |log: Log| {
-        verify(log.pack(false).path()).map(|verified| signers.trust(&verified.keys, verified.manifest.as_of))
+        verify(log.pack(false).path())
+            .map(|verified| signers.trust(ORG, &verified.keys, verified.manifest.as_of))
     };
     assert_eq!(trust(Log::signed_by(2, "acme-corp")), Ok(Trust::Unknown));
     assert_eq!(trust(log()), Ok(Trust::Listed(ORG.to_string())));
@@ -189,7 +190,7 @@ fn trust_follows_a_rotation_and_ends_with_a_retirement_or_a_revocation() {
     let verified = |log: &Log| verify(log.pack(false).path()).unwrap();
     let trust = |listed: &Log, sealed: &Log| {
         let (file, sealed) = (Signers::file_of(ORG, &verified(listed).keys), verified(sealed));
-        Signers::parse(&file, &TimeZone::UTC).unwrap().trust(&sealed.keys, sealed.manifest.as_of)
+        Signers::parse(&file, &TimeZone::UTC).unwrap().trust(ORG, &sealed.keys, sealed.manifest.as_of)
     };
     let (before, mut after) = (log(), log());
     after.rotate(2);
@@ -214,7 +215,7 @@ fn a_file_of_keys_is_read_as_people_save_it() {
     let line = Signers::file_of(ORG, &keys);
     let bare = &line[line.find("ssh-ed25519").unwrap()..];
     let is_trusted = |file: String| {
-        Signers::parse(&file, &TimeZone::UTC).map(|signers| signers.trust(&keys, now).is_trusted())
+        Signers::parse(&file, &TimeZone::UTC).map(|signers| signers.trust(ORG, &keys, now).is_trusted())
     };
     for file in [
         format!("\u{feff}# Acme\r\n\r\n  {}\r\n", line.trim()),
@@ -229,6 +230,7 @@ fn a_file_of_keys_is_read_as_people_save_it() {
     {
         assert_eq!(is_trusted(format!("acme {options} {bare}")), Ok(false), "{options}");
     }
+    assert_eq!(is_trusted(format!("0909090909090909 {bare}")), Ok(false));
     for file in [format!("\n{}", &line[..line.len() - 9]), format!("\nacme valid-before=soon {bare}")] {
         assert!(is_trusted(file).unwrap_err().message.starts_with("Line 2"));
     }
@@ -245,10 +247,14 @@ fn only_a_log_that_was_extended_extends_an_older_pack() {
 }
 
 #[test]
-fn zz_fixture() {
-    let out = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../snapshots/pack-1");
-    fs::create_dir_all(&out).unwrap();
-    files(log().pack(false).path())
-        .into_iter()
-        .for_each(|(name, text)| fs::write(out.join(name), text).unwrap());
+fn absurd_counts_do_no_harm() {
+    let mut log = log();
+    let session = log.open("helper");
+    log.call(session, write(1, 1, Some(u64::MAX)));
+    for _ in 0..2 {
+        log.commit(session, 1, u64::MAX);
+        log.commit_counts(session, [u64::MAX; 2]);
+    }
+    log.seal(session);
+    verify(log.pack(false).path()).unwrap();
 }

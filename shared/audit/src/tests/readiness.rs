@@ -1,6 +1,6 @@
 //! The statuses that are easy to get too kindly.
 
-use recant_shared::api::Settings;
+use recant_shared::api::{Safeguards, Settings};
 use recant_shared::gate::{Danger, RulesStep, Safety};
 use recant_shared::id::{KeyId, PersonId};
 use recant_shared::ledger::Event;
@@ -50,9 +50,9 @@ fn rules_that_only_observe_are_not_in_place() {
 
     observed.session("helper", 1, 1);
     observed.enforce();
-    assert_eq!(observed.status("enforcement"), Partly);
+    assert_eq!(statuses(&observed), [Partly; 5]);
     observed.wait_hours(92 * 24);
-    assert_eq!(observed.status("enforcement"), InPlace);
+    assert_eq!(statuses(&observed), [InPlace; 5]);
 }
 
 #[test]
@@ -162,4 +162,16 @@ fn values_kept_too_long_and_a_revoked_signer_show() {
     assert_eq!([log.status("retention"), log.status("integrity")], [InPlace; 2]);
     log.add(Event::SigningKeyRevoked { key: public(1), from, by: "owner".into() });
     assert_eq!(log.status("integrity"), Partly);
+}
+
+#[test]
+fn a_safeguard_that_was_switched_on_afterwards_is_only_partly_in_place() {
+    let mut log = Log::eventful(["acme", "helper", "web"]);
+    log.team(TeamChange::SafeguardsChanged {
+        safeguards: Safeguards { ssh_confirmation: true, undo_second_person: true },
+    });
+    let both = |log: &Log| [log.status("confirmation"), log.status("undo-second-person")];
+    assert_eq!(both(&log), [Partly; 2]);
+    log.wait_hours(92 * 24);
+    assert_eq!(both(&log), [InPlace; 2]);
 }

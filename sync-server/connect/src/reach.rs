@@ -1,11 +1,14 @@
-//! Which addresses the server may call.
+//! Which addresses are public, which are private, and which the server never dials.
 
-use std::fmt;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
-use std::str::FromStr;
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use ipnet::IpNet;
-use url::{Host, Url};
+use recant_shared::conninfo::ConnInfo;
+use recant_shared::problem::Problem;
+
+use crate::attempt::in_time;
+use crate::failure::Failure;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reach {
@@ -76,39 +79,46 @@ fn embedded(address: Ipv6Addr) -> Option<Ipv4Addr> {
     }
 }
 
-/// A host, spelt as URLs are compared, and a port.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Endpoint {
-    pub host: Host,
-    pub port: u16,
-}
-
-impl Endpoint {
-    pub fn of(url: &Url) -> Option<Self> {
-        Some(Self { host: url.host()?.to_owned(), port: url.port_or_known_default()? })
+/// Where a database is, for a program that must not look its name up again. A Unix socket has no address.
+pub async fn addresses(info: &ConnInfo) -> Result<Vec<SocketAddr>, Problem> {
+    if info.is_unix_socket() {
+        return Ok(vec![]);
     }
+    in_time(resolve(&info.host, info.port)).await.map_err(|failure| failure.problem(info))
 }
 
-impl FromStr for Endpoint {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parse = |(host, port): (&str, &str)| {
-            Some(Self { host: Host::parse(host).ok()?, port: port.parse().ok()? })
-        };
-        text.trim().rsplit_once(':').and_then(parse).ok_or("give HOST:PORT, such as hooks.internal:8443")
-    }
+pub(crate) async fn resolve(host: &str, port: u16) -> Result<Vec<SocketAddr>, Failure> {
+    checked(tokio::net::lookup_host((host, port)).await?.collect())
 }
 
-impl fmt::Display for Endpoint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.host, self.port)
+/// A database may be private. 0.0.0.0, which Docker prints, is this machine.
+fn checked(addresses: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, Failure> {
+    match addresses
+        .iter()
+        .any(|address| !address.ip().is_unspecified() && Reach::of(address.ip()) == Reach::Never)
+    {
+        true => Err(Failure::Forbidden),
+        false if addresses.is_empty() => Err(io::Error::other("it has no address").into()),
+        false => Ok(addresses),
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_database_may_be_private_and_no_address_of_its_name_may_be_link_local() {
+        let is_allowed = |found: &[&str]| {
+            checked(found.iter().map(|ip| SocketAddr::new(ip.parse().unwrap(), 5432)).collect()).is_ok()
+        };
+        assert!(is_allowed(&["10.0.0.5", "127.0.0.1", "::1", "0.0.0.0", "203.0.113.7"]));
+        for forbidden in
+            ["169.254.169.254", "fe80::1", "::ffff:169.254.169.254", "64:ff9b::a9fe:a9fe", "100.100.100.200"]
+        {
+            assert!(!is_allowed(&["10.0.0.5", forbidden]), "{forbidden}");
+        }
+    }
 
     #[test]
     fn every_range_can_be_read() {
