@@ -12,7 +12,7 @@ pub const STRANGERS_BODY_BYTES: usize = 64 << 10;
 pub const LARGE_SIGNED_BODIES: usize = 16;
 /// The request line and the headers.
 pub const HEAD_BYTES: usize = 16 << 10;
-/// Past this a head is not read to its end, and the refusal has no body.
+/// Past this a head is not read to its end.
 pub const UNREAD_HEAD_BYTES: usize = 128 << 10;
 /// For a TLS handshake, the next request's head, a whole body, and each write of an answer. The
 /// work in between takes as long as it takes.
