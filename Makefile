@@ -14,7 +14,7 @@ PROGRAMS := --bin recant --bin recant-server --bin recant-scratch-postgres
 # rustup's folder is not on PATH in the shell that installed it.
 export PATH := $(PATH):$(HOME)/.cargo/bin
 
-.PHONY: build test test-matrix faults attack fuzz audit check demo bench clean
+.PHONY: build test test-matrix faults attack fuzz audit dist check demo bench clean
 
 build:
 	@bash .ci/install rust cc clang
@@ -47,6 +47,9 @@ fuzz:
 
 audit: build
 	bash .ci/audit "$(TARGET)/$(PROFILE)"
+
+dist: build
+	@bash .ci/dist "$(TARGET)/$(PROFILE)" "$(TARGET)/dist"
 
 check:
 	@bash .ci/install rust cc clang python node

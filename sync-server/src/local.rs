@@ -145,6 +145,7 @@ async fn serve_on(cluster: &Cluster, folder: &Path, egress: Egress, mail: MailAr
         api_hosts: vec![],
         gateway,
         gateway_host: None,
+        metrics: None,
         certificate: Certificate::self_signed()?,
     };
     serve(ledger, listeners, egress, mail, || {

@@ -56,6 +56,7 @@ mod own_tools;
 mod teams;
 mod undo;
 
+mod metrics;
 mod upkeep;
 
 mod rekey;
@@ -71,7 +72,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use clap::{Args, Parser};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use futures_util::future::OptionFuture;
 use recant_gateway::Certificate;
 use recant_shared::problem::Problem;
 use tracing::Level;
@@ -88,6 +90,22 @@ use crate::store::Store;
 
 #[derive(Parser)]
 #[command(name = "recant-server", version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// How the log on stderr is written
+    #[arg(long, global = true, env = "RECANT_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogFormat {
+    Text,
+    /// One object a line
+    Json,
+}
+
+#[derive(Subcommand)]
 enum Command {
     /// Set up an empty store and a root key, and print the owner's secret
     Init {
@@ -124,6 +142,9 @@ enum Command {
     Backup(backup::Args),
     /// Serve the API and the gateway
     Serve(ServeArgs),
+    /// Write a man page for each command into a folder
+    #[command(hide = true)]
+    Man { folder: PathBuf },
     /// Serve one user, with a private Postgres as the store (this is what `recant up` runs)
     Local {
         /// Where the store, the keys and the ports are kept
@@ -173,6 +194,9 @@ struct ServeArgs {
     /// That certificate's private key, as PEM
     #[arg(long, requires = "gateway_cert", value_name = "FILE")]
     gateway_key: Option<PathBuf>,
+    /// Where Prometheus may read /metrics, with no credential and no TLS [default: nowhere]
+    #[arg(long, value_name = "ADDRESS")]
+    metrics_listen: Option<SocketAddr>,
     #[command(flatten)]
     egress: EgressArgs,
     #[command(flatten)]
@@ -183,13 +207,17 @@ struct ServeArgs {
 const STACK_BYTES: usize = 8 << 20;
 
 fn main() -> ExitCode {
+    let Cli { command, log_format } = Cli::parse();
     // Libraries pass on every notice from Postgres at the level below.
     let levels = Targets::new().with_target("recant", Level::INFO).with_default(Level::WARN);
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_ansi(false).with_target(false);
-    log.log_internal_errors(false).finish().with(levels).init();
+    match (log_format, log.log_internal_errors(false)) {
+        (LogFormat::Text, log) => log.finish().with(levels).init(),
+        (LogFormat::Json, log) => log.json().flatten_event(true).finish().with(levels).init(),
+    }
     let runtime =
         tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
-    let outcome = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(run(Command::parse())));
+    let outcome = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(run(command)));
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     match error.downcast::<Problem>() {
         Ok(problem) => eprintln!("{}", Error::from(problem)),
@@ -231,6 +259,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
             );
             Ok(())
         }
+        Command::Man { folder } => Ok(clap_mangen::generate_to(Cli::command(), folder)?),
         Command::Backup(arguments) => arguments.run().await,
         Command::Serve(arguments) => serve_team(arguments).await,
         Command::Local { folder, stop_store: true, .. } => local::stop_abandoned_store(&folder),
@@ -267,6 +296,7 @@ async fn serve_team(arguments: ServeArgs) -> anyhow::Result<()> {
         api_hosts,
         gateway: listen(arguments.gateway_listen).await?,
         gateway_host: arguments.gateway_host,
+        metrics: OptionFuture::from(arguments.metrics_listen.map(listen)).await.transpose()?,
         certificate,
     };
     serve(ledger, listeners, arguments.egress.into(), arguments.mail, || Ok(())).await

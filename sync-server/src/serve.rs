@@ -31,7 +31,7 @@ use crate::undo::{self, Undos};
 use crate::vault::{self, Vault};
 use crate::webhook::{self, Webhooks};
 use crate::wording::{self, Wordings};
-use crate::{audit, http, onboarding, orgs, settings, upkeep};
+use crate::{audit, http, metrics, onboarding, orgs, settings, upkeep};
 
 pub struct Listeners {
     pub api: TcpListener,
@@ -43,6 +43,7 @@ pub struct Listeners {
     /// The name by which agents reach the gateway, if not by its address.
     pub gateway_host: Option<String>,
     pub certificate: Certificate,
+    pub metrics: Option<TcpListener>,
 }
 
 pub async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
@@ -143,6 +144,7 @@ pub async fn serve(
         () = upkeep::run_for_gate(&ledger, &approvals, &budgets) => {}
         () = upkeep::run_for_suggestions(&suggestions) => {}
         () = upkeep::run_for_audits(&ledger, &post) => {}
+        () = metrics::serve(listeners.metrics, sessions.clone()) => {}
         () = webhooks.deliver() => {}
         () = sessions.follow_holders() => {}
         lost = ledger.store.hold(claim) => return Err(lost),

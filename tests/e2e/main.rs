@@ -17,6 +17,7 @@ mod limits;
 mod mcp;
 mod mcp_scan;
 mod migrations;
+mod operations;
 mod overlap;
 mod property;
 mod routes;

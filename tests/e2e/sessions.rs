@@ -223,3 +223,24 @@ fn a_killed_server_loses_and_repeats_nothing() {
     let twin = world.postgres.create("twin", &format!("{SHOP}{}", set_email(4, "while it was down")));
     assert_eq!(database.rows(), twin.rows());
 }
+
+#[test]
+fn a_search_says_who_changed_a_row_and_what_it_could_not_look_at() {
+    let world = World::start();
+    let (recant, shop) = (&world.recant, world.add("shop", crate::shop::SHOP));
+    let first = recant.watch(&shop, crate::shop::FAN_OUT).id;
+    let second = recant.open(&shop);
+    shop.run("UPDATE orders SET discount = 3 WHERE id = 7");
+    let second = second.stop().id;
+
+    let search = || recant.ok(&["search", "table:orders", "id=7", "--json"]);
+    let found = search().says("sync --all").json::<serde_json::Value>();
+    assert_eq!(
+        (&found["transactions"][0]["session"], &found["unfetched_transactions"]),
+        (&first.into(), &1.into())
+    );
+    recant.ok(&["sync", "--all"]);
+    let found = search().never_says("sync --all").json::<serde_json::Value>()["transactions"].take();
+    assert_eq!((&found[0]["session"], &found[0]["writer"]), (&second.into(), &"other".into()));
+    assert_eq!((&found[1]["agent"], &found[1]["matching_rows"]), (&"psql".into(), &1.into()));
+}

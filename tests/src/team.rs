@@ -46,6 +46,11 @@ impl TeamServer {
         self.process.as_ref().expect("a running server").pid()
     }
 
+    /// What it has written to stderr.
+    pub fn log(&mut self) -> String {
+        self.process.as_mut().expect("a running server").so_far().stderr
+    }
+
     pub fn kill(&mut self) {
         self.process = None;
     }

@@ -63,6 +63,8 @@ enum Command {
     /// Review sessions
     #[command(subcommand)]
     Session(SessionCommand),
+    /// Find who changed a row or a table, or sent a statement, in any session
+    Search(crate::search::cli::Args),
     /// Open the terminal UI on one session
     Open {
         /// The start of a session's id, or `last`
@@ -108,6 +110,9 @@ enum Command {
     Clients,
     /// Print a script that completes commands in a shell
     Completions { shell: clap_complete::Shell },
+    /// Write a man page for each command into a folder
+    #[command(hide = true)]
+    Man { folder: std::path::PathBuf },
 }
 
 #[derive(Subcommand)]
@@ -153,6 +158,7 @@ impl Cli {
                 let id = context.refreshed()?.find_session(&session)?;
                 app::run(context, Some(id))?;
             }
+            Command::Search(args) => crate::search::cli::run(context, &args)?,
             Command::Undo(args) => return undo::cli::run(context, &args),
             Command::Rules(command) => return command.run(context),
             Command::Suggest(command) => command.run(context)?,
@@ -167,6 +173,11 @@ impl Cli {
             Command::Pack(command) => return command.run(context, app::browse),
             Command::Report(command) => return command.run(context),
             Command::Clients => audit::clients::run(context)?,
+            Command::Man { folder } => {
+                clap_mangen::generate_to(Self::command(), folder).map_err(|error| {
+                    Problem::new(Code::Failed, format!("The pages cannot be written: {error}."))
+                })?
+            }
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "recant", &mut script);

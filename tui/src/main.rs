@@ -15,6 +15,7 @@ mod mcp;
 mod remote;
 mod rules;
 mod screens;
+mod search;
 mod sessions;
 mod settings;
 mod sign_ins;

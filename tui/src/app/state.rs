@@ -5,8 +5,9 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use recant_shared::id::{Digest, OrgId, UndoId};
 use recant_shared::problem::{Code, Problem};
+use recant_shared::session::Action;
 use recant_shared::suggestion::Answer;
-use recant_shared::text::Shown;
+use recant_shared::text::{Shown, counted};
 
 use super::live::Latest;
 use crate::screens::approvals::Choices;
@@ -214,6 +215,11 @@ impl App {
             (Command::Bypasses, _) => {
                 return self.perform(Effect::Open(Route::Text(Document::Bypasses(self.zone.clone()))));
             }
+            (Command::Search, _) => {
+                self.perform(Effect::Open(Route::Search))?;
+                self.ask(Question::Filter, "");
+            }
+            (Command::NextAttention, _) => return self.open_next(),
             (Command::Sessions, _) => self.return_to(Place::Sessions),
             (Command::Approvals, _) => return self.go_to(Place::Approvals, Route::Approvals),
             (Command::Suggestions, _) => return self.go_to(Place::Suggestions, Route::Suggestions),
@@ -264,6 +270,19 @@ impl App {
                 self.stale = true;
                 self.say(&sentence(&said));
             }
+            Effect::MarkReviewed { sessions, seen } => {
+                self.stale = true;
+                for &session in &sessions {
+                    self.store.decide(
+                        session,
+                        Action::Reviewed { reviewed: true },
+                        seen,
+                        Timestamp::now(),
+                    )?;
+                }
+                self.requests.push(Request::Sync);
+                self.say(&format!("Marked {} as reviewed.", counted(sessions.len() as u64, "session")));
+            }
             Effect::Answer(id, answer) => {
                 let said = match &answer {
                     Answer::Accept { .. } => {
@@ -297,6 +316,24 @@ impl App {
             }
         }
         Ok(())
+    }
+
+    /// Older than the one in view, and after the oldest the newest.
+    fn open_next(&mut self) -> store::Result<()> {
+        let (sessions, current) = (self.store.summaries()?, self.screen.session());
+        let after =
+            sessions.iter().position(|session| Some(session.id) == current).map_or(0, |place| place + 1);
+        let mut others = sessions[after..].iter().chain(&sessions[..after.saturating_sub(1)]);
+        let Some(next) = others.find(|session| session.needs_attention) else {
+            self.say(if current.is_some() {
+                "No other session needs attention."
+            } else {
+                "No session needs attention."
+            });
+            return Ok(());
+        };
+        self.return_to(Place::Sessions);
+        self.perform(Effect::Open(Route::Session(next.id)))
     }
 
     /// What is copied may be pasted into a shell, so it is escaped like what is drawn.

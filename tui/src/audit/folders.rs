@@ -82,7 +82,8 @@ pub fn publish_as_file(folder: &Path, out: &Path, recipients: &[Box<dyn Recipien
             }
         };
         file.flush()?;
-        Ok(drop(file.into_inner()?.persist_noclobber(out)?))
+        file.into_inner()?.persist_noclobber(out)?;
+        Ok(())
     };
     write().map_err(|error| unwritable(out, &error))
 }

@@ -10,7 +10,7 @@ use crate::databases::bypasses;
 use crate::sessions::calls::Sent;
 use crate::sessions::rows::{self, Cell, Window};
 use crate::sessions::tools::{self, Exchanges, ToolUse};
-use crate::sessions::{Detail, Statements, calls, schema, words};
+use crate::sessions::{Detail, Statements, calls, json_diff, schema, words};
 use crate::store::{self, Cached, Member, Store, ToolEntry};
 use crate::ui::{ALARM, CHANGED, PLAIN, QUIET, STRONG};
 
@@ -112,6 +112,11 @@ fn row(store: &Store, position: u64, number: u64, text: &mut Paragraphs) -> stor
             let (name, now) = (format!("{}{padding}", Shown::line(&cell.column)), spelt(&cell.value));
             match &cell.was {
                 Some(was) => {
+                    let paths =
+                        was.as_ref().zip(cell.value.as_ref()).map(|(was, now)| json_diff::lines(was, now));
+                    for path in paths.into_iter().flatten() {
+                        text.add(format!("{name}  {}", Shown::line(&path)), STRONG);
+                    }
                     text.add(format!("{name}  was  {}\n{:columns$}  now  {now}", spelt(was), ""), CHANGED)
                 }
                 None => text.add(format!("{name}  {:3}  {now}", if cell.is_key { "key" } else { "" }), PLAIN),

@@ -22,6 +22,7 @@ pub struct Grid {
 impl Grid {
     /// Lays out `rows` in `room` columns.
     pub fn new(rows: &[RowChange], room: usize) -> Self {
+        let rows = Vec::from_iter(rows.iter().map(RowChange::masked));
         let mut names: Vec<&str> = Vec::new();
         let keyless = rows.iter().all(|row| row.cells.iter().all(|cell| !cell.is_key));
         let tiers: [Tier; 3] = [&|_, cell| cell.is_key, &|_, cell| cell.was.is_some(), &|row, _| {
@@ -62,6 +63,7 @@ impl Grid {
     }
 
     pub fn row(&self, start: Row, change: &RowChange) -> Row {
+        let change = &change.masked();
         self.columns.iter().fold(start, |row, (name, width)| match find(change, name) {
             Some(cell) => {
                 let style = if cell.was.is_some() { CHANGED } else { PLAIN };

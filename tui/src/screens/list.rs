@@ -1,5 +1,7 @@
 //! Every session, with those that need attention first.
 
+use std::collections::BTreeSet;
+
 use jiff::tz::TimeZone;
 use ratatui::text::Line;
 use recant_shared::id::SessionId;
@@ -22,6 +24,9 @@ const SUMMARY_LINES: usize = 4;
 pub struct List {
     sessions: Vec<Summary>,
     shown: Vec<usize>,
+    marked: BTreeSet<SessionId>,
+    /// How much of the log had been read when the first was marked. What comes later has not been reviewed.
+    marked_at: u64,
     seen: u64,
     cursor: Cursor,
     filter: Filter,
@@ -36,6 +41,18 @@ impl List {
 
     fn selected(&self) -> Option<&Summary> {
         self.shown.get(self.cursor.index).map(|&index| &self.sessions[index])
+    }
+
+    /// Unmarks them instead if all are marked.
+    fn mark(&mut self, sessions: BTreeSet<SessionId>) {
+        if self.marked.is_empty() {
+            self.marked_at = self.seen;
+        }
+        self.marked = if sessions.is_subset(&self.marked) {
+            &self.marked - &sessions
+        } else {
+            &self.marked | &sessions
+        };
     }
 }
 
@@ -92,9 +109,10 @@ impl Screen for List {
         lines.push(heading.text("verdict", QUIET).end(false));
         lines.extend(self.cursor.visible(self.shown.len()).map(|place| {
             let (session, is_selected) = (&self.sessions[self.shown[place]], place == self.cursor.index);
-            let (mark, style) = if session.needs_attention { ("! ", ALARM) } else { ("  ", PLAIN) };
+            let (alert, style) = if session.needs_attention { ("!", ALARM) } else { (" ", PLAIN) };
             Row::item(width, is_selected)
-                .text(mark, style)
+                .text(alert, style)
+                .text(if self.marked.contains(&session.id) { "*" } else { " " }, PLAIN)
                 .cell(&session.id.short(), 7, PLAIN)
                 .cell(&words::time(session.opened_at, zone, "%b %d %H:%M"), 13, PLAIN)
                 .cell(&format!("{} on {}", session.agent, session.database), agent_columns, PLAIN)
@@ -125,6 +143,23 @@ impl Screen for List {
         self.cursor.go(command, self.shown.len());
         match command {
             Command::Open => Some(Effect::Open(Route::Session(self.selected()?.id))),
+            Command::Mark => {
+                self.mark([self.selected()?.id].into());
+                self.cursor.go(Command::Down, self.shown.len());
+                None
+            }
+            Command::MarkAll => {
+                self.mark(self.shown.iter().map(|&index| self.sessions[index].id).collect());
+                None
+            }
+            Command::Back => {
+                self.marked.clear();
+                None
+            }
+            Command::Reviewed if !self.marked.is_empty() => Some(Effect::MarkReviewed {
+                sessions: Vec::from_iter(std::mem::take(&mut self.marked)),
+                seen: self.marked_at,
+            }),
             _ => on_session(command, self.selected()?, self.seen),
         }
     }
@@ -141,7 +176,12 @@ impl Screen for List {
     }
 
     fn label(&self, command: Command) -> Option<String> {
-        (command == Command::Back).then(String::new)
+        match (command, self.marked.len()) {
+            (Command::Back, 0) | (Command::Note, _) => Some(String::new()),
+            (Command::Back, _) => Some("unmark".to_owned()),
+            (Command::Reviewed, marked @ 1..) => Some(format!("{} reviewed", grouped(marked as u64))),
+            _ => None,
+        }
     }
 
     fn agent(&self) -> Option<&str> {

@@ -8,6 +8,7 @@ pub mod help;
 mod list;
 mod pager;
 mod rows;
+mod search;
 mod session;
 mod suggestions;
 mod tools;
@@ -74,6 +75,11 @@ pub trait Screen {
         None
     }
 
+    /// The session that has been opened.
+    fn session(&self) -> Option<SessionId> {
+        None
+    }
+
     /// Comes before each drawing.
     fn tick(&mut self, _now: Timestamp) {}
 
@@ -94,6 +100,7 @@ pub enum Route {
         session: SessionId,
         member: Member,
     },
+    Search,
     Text(Document),
     Undo(SessionId),
     Approvals,
@@ -123,6 +130,10 @@ pub enum Effect {
         action: Action,
         seen: u64,
         said: String,
+    },
+    MarkReviewed {
+        sessions: Vec<SessionId>,
+        seen: u64,
     },
     Answer(SuggestionId, Answer),
     Ask(Question),
@@ -214,6 +225,7 @@ pub fn open(
         Route::Sessions(selected) => (Box::new(list::List::at(selected)), None),
         Route::Session(id) => (Box::new(session::Session::open(store, id)?), None),
         Route::Rows { session, member } => (Box::new(rows::Rows::open(store, session, member)?), None),
+        Route::Search => (Box::new(search::Results::new()), None),
         Route::Text(document) => (Box::new(pager::Pager::new(document)), None),
         Route::Approvals => (Box::new(approvals::List::default()), None),
         Route::Approval(approval) => (Box::new(approvals::Detail::new(*approval)), None),

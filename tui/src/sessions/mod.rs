@@ -3,9 +3,11 @@
 pub mod calls;
 pub mod cli;
 mod detail;
+pub mod json_diff;
 pub mod rows;
 pub mod rulings;
 pub mod schema;
+mod sensitive;
 mod statements;
 mod targets;
 pub mod tools;

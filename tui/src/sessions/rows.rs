@@ -7,6 +7,7 @@ use recant_shared::id::{Digest, RelationId, Xid};
 use recant_shared::session::{TableName, Transaction};
 use serde::Serialize;
 
+use super::sensitive;
 use crate::store::{self, Cached, Store};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,7 +48,7 @@ pub struct Window {
 }
 
 impl RowChange {
-    fn new(chunk: &RowChunk, number: u64, change: &Change, value_bytes: usize) -> Self {
+    pub fn new(chunk: &RowChunk, number: u64, change: &Change, value_bytes: usize) -> Self {
         let shape = shape_of(chunk, change.latest());
         let cut = |value: &Value| {
             value.as_ref().map(|text| match text.split_at(text.floor_char_boundary(value_bytes)) {
@@ -82,6 +83,16 @@ impl RowChange {
             });
         let table = TableName { schema: shape.schema.clone(), name: shape.name.clone() };
         Self { xid: chunk.xid, number, relation: shape.relation, table, kind, cells: cells.collect() }
+    }
+
+    /// For a list, which others may see over a shoulder or in a recording. NULL stays NULL.
+    pub fn masked(&self) -> Self {
+        let (mut row, mask) =
+            (self.clone(), |value: &mut Value| value.iter_mut().for_each(|text| *text = "****".to_owned()));
+        for cell in row.cells.iter_mut().filter(|cell| sensitive::is_sensitive(&cell.column)) {
+            cell.was.iter_mut().chain([&mut cell.value]).for_each(mask);
+        }
+        row
     }
 }
 

@@ -134,6 +134,10 @@ impl Store {
         self.snapshot(|| self.summarise(id, UndoHistory(&self.undos()?)))
     }
 
+    pub fn agent_of(&self, id: SessionId) -> Result<String> {
+        self.one("SELECT opened ->> 'agent' FROM sessions WHERE id = ?", [id.0], |row| row.get(0))
+    }
+
     /// The full record of each undo of a session, and whether it still stands.
     pub fn undos_of(&self, id: SessionId) -> Result<Vec<(AppliedUndo, bool)>> {
         let all = self.undos()?;

@@ -58,6 +58,14 @@ pub struct CallBatch {
 impl Store {
     /// In commit order.
     pub fn members(&self, session: SessionId) -> Result<Vec<Member>> {
+        self.members_between(session, 0, i64::MAX)
+    }
+
+    pub fn member(&self, session: SessionId, position: u64) -> Result<Option<Member>> {
+        Ok(self.members_between(session, position.cast_signed(), position.cast_signed())?.pop())
+    }
+
+    fn members_between(&self, session: SessionId, first: i64, last: i64) -> Result<Vec<Member>> {
         let mut names: HashSet<Rc<str>> = HashSet::new();
         let mut shared = |name: Option<&str>| {
             let name = name?;
@@ -67,8 +75,8 @@ impl Store {
         };
         let sql =
             "SELECT position, xid, committed_at, writer, role, application, connection, rows, told, verdict, is_ddl, during
-                   FROM members WHERE session = ? ORDER BY position";
-        self.all(sql, [session.0], |row| {
+                   FROM members WHERE session = ? AND position BETWEEN ? AND ? ORDER BY position";
+        self.all(sql, params![session.0, first, last], |row| {
             Ok(Member {
                 position: row.number(0)?,
                 xid: Xid(row.get(1)?),
@@ -90,6 +98,15 @@ impl Store {
         self.one("SELECT record FROM transactions WHERE position = ?", [position.cast_signed()], |row| {
             row.json(0)
         })
+    }
+
+    /// The position of the newest before `position`, of any session. A table is named with or without its schema.
+    pub fn transaction_before(&self, position: u64, table: Option<&str>) -> Result<Option<u64>> {
+        let sql = "SELECT position FROM transactions t WHERE position < ?1 AND (?2 IS NULL OR EXISTS (
+                       SELECT 1 FROM changed_tables
+                       WHERE position = t.position AND lower(?2) IN (lower(name), lower(schema || '.' || name))))
+                   ORDER BY position DESC LIMIT 1";
+        Ok(self.all(sql, params![position.cast_signed(), table], |row| row.number(0))?.pop())
     }
 
     /// Every table that changed in a session, under each name that it had.

@@ -36,6 +36,8 @@ pub enum Command {
     Statements,
     Calls,
     Reviewed,
+    NextAttention,
+    Search,
     Note,
     Info,
     Bypasses,
@@ -88,6 +90,7 @@ pub enum Place {
     Sessions,
     Session,
     Rows,
+    Search,
     Text,
     Undo,
     Approvals,
@@ -116,15 +119,15 @@ pub struct Binding {
 #[rustfmt::skip]
 pub const BINDINGS: &[Binding] = {
     use Command as C;
-    use Place::{Answer, Approval, Approvals, Audit, Choices, Help, Pack, Rows, Session, Sessions, Step, Suggestion, Suggestions, Text, Tool, Tools, Undo};
-    const ALL: &[Place] = &[Sessions, Session, Rows, Text, Undo, Approvals, Approval, Suggestions, Suggestion, Step, Tools, Tool, Audit, Pack, Answer, Choices, Help];
-    const BROWSING: &[Place] = &[Sessions, Session, Rows, Text, Approvals, Approval, Suggestions, Suggestion, Tools, Tool, Audit, Answer];
+    use Place::{Answer, Approval, Approvals, Audit, Choices, Help, Pack, Rows, Search, Session, Sessions, Step, Suggestion, Suggestions, Text, Tool, Tools, Undo};
+    const ALL: &[Place] = &[Sessions, Session, Rows, Search, Text, Undo, Approvals, Approval, Suggestions, Suggestion, Step, Tools, Tool, Audit, Pack, Answer, Choices, Help];
+    const BROWSING: &[Place] = &[Sessions, Session, Rows, Search, Text, Approvals, Approval, Suggestions, Suggestion, Tools, Tool, Audit, Answer];
     const fn on(command: C, keys: &'static [&str], places: &'static [Place], label: &'static str, help: &'static str) -> Binding {
         Binding { command, keys, places, label, help }
     }
     &[
         on(C::Toggle, &["space"], &[Session, Rows], "leave out", "Leave out or put back this, or all that are marked"),
-        on(C::Open, &["enter"], &[Sessions, Session, Rows, Approvals, Suggestions, Tools, Audit, Pack, Answer, Help], "open", "Open what is selected"),
+        on(C::Open, &["enter"], &[Sessions, Session, Rows, Search, Approvals, Suggestions, Tools, Audit, Pack, Answer, Help], "open", "Open what is selected"),
         on(C::Undo, &["u"], &[Sessions, Session, Rows], "undo", "Preview an undo of the session"),
         on(C::Choose, &["enter"], &[Undo, Approval, Step, Tool, Choices], "choose", "Take the highlighted choice"),
         on(C::Approve, &["a"], &[Approvals, Approval], "approve", "Go to the choice to approve this"),
@@ -140,17 +143,19 @@ pub const BINDINGS: &[Binding] = {
         on(C::Previous, &["shift-tab", "left", "h"], &[Rows, Undo, Approval, Step, Tool, Audit, Choices], "", "Go to the previous table, page or choice"),
         on(C::Earlier, &["["], &[Audit], "earlier", "Go to the week or month before"),
         on(C::Later, &["]"], &[Audit], "later", "Go to the week or month after"),
-        on(C::Filter, &["/"], &[Sessions, Session, Rows, Text, Suggestions, Tools, Audit, Pack, Help], "filter", "Show only what matches"),
+        on(C::Filter, &["/"], &[Sessions, Session, Rows, Search, Text, Suggestions, Tools, Audit, Pack, Help], "filter", "Show only what matches"),
         on(C::ToggleTable, &["t"], &[Rows], "table", "Leave out or put back the table in this transaction"),
         on(C::ToggleTableEverywhere, &["T"], &[Rows], "", "Leave out or put back the table in every transaction"),
         on(C::ToggleWriter, &["w"], &[Session], "", "Leave out or put back all by this writer"),
         on(C::ToggleConnection, &["c"], &[Session], "", "Leave out or put back all on this connection"),
-        on(C::Mark, &["m"], &[Session, Rows], "", "Mark or unmark this, and move down"),
-        on(C::MarkAll, &["M"], &[Session, Rows], "", "Mark or unmark all that the filter shows"),
+        on(C::Mark, &["m"], &[Sessions, Session, Rows], "", "Mark or unmark this, and move down"),
+        on(C::MarkAll, &["M"], &[Sessions, Session, Rows], "", "Mark or unmark all that the filter shows"),
         on(C::Expect, &["e"], &[Session, Rows], "", "Mark the side effect in view as expected, or not"),
         on(C::Statements, &["v"], &[Session, Rows], "", "View the transaction's statements in full"),
         on(C::Calls, &["V"], &[Sessions, Session], "", "View everything the agent sent"),
         on(C::Reviewed, &["r"], &[Sessions, Session], "reviewed", "Mark the session as reviewed, or not"),
+        on(C::NextAttention, &["N"], &[Sessions, Session, Rows], "next", "Open the next session that needs attention"),
+        on(C::Search, &["f"], &[Sessions], "find", "Search every session for a row, a table or a statement"),
         on(C::Note, &["n"], &[Sessions, Session], "note", "Add a note"),
         on(C::Info, &["i"], &[Sessions, Session, Pack], "", "View a session's gaps and decisions, or a pack's checks"),
         on(C::Bypasses, &["b"], &[Sessions], "", "View the writes that bypassed the gateway"),

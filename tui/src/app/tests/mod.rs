@@ -6,6 +6,7 @@ mod history;
 mod reviewer;
 mod reviewing;
 mod robustness;
+mod searching;
 mod suggesting;
 mod tools;
 mod undoing;

@@ -296,6 +296,10 @@ impl Screen for Rows {
         })
     }
 
+    fn session(&self) -> Option<SessionId> {
+        Some(self.summary.id)
+    }
+
     fn agent(&self) -> Option<&str> {
         super::agent_of(&self.summary)
     }

@@ -436,6 +436,10 @@ impl Screen for Session {
         })
     }
 
+    fn session(&self) -> Option<SessionId> {
+        Some(self.detail.summary.id)
+    }
+
     fn agent(&self) -> Option<&str> {
         super::agent_of(&self.detail.summary)
     }
