@@ -14,7 +14,7 @@ PROGRAMS := --bin recant --bin recant-server --bin recant-scratch-postgres
 # rustup's folder is not on PATH in the shell that installed it.
 export PATH := $(PATH):$(HOME)/.cargo/bin
 
-.PHONY: build test test-matrix faults attack fuzz audit dist check demo bench clean
+.PHONY: build test test-matrix faults attack fuzz audit dist check demo picture bench clean
 
 build:
 	@bash .ci/install rust cc clang
@@ -61,6 +61,9 @@ demo:
 	@bash .ci/install postgres
 	$(if $(BIN),,@$(MAKE) --no-print-directory build)
 	@bash tests/demo/run "$(or $(BIN),$(TARGET)/$(PROFILE))"
+
+picture: build
+	bash tests/demo/picture "$(TARGET)/$(PROFILE)"
 
 bench:
 	@bash .ci/install rust cc clang postgres pgbouncer
