@@ -141,7 +141,7 @@ enum Command {
     /// Make, verify and restore encrypted backups of the store and its keys
     Backup(backup::Args),
     /// Serve the API and the gateway
-    Serve(ServeArgs),
+    Serve(Box<ServeArgs>),
     /// Write a man page for each command into a folder
     #[command(hide = true)]
     Man { folder: PathBuf },
@@ -261,7 +261,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
         }
         Command::Man { folder } => Ok(clap_mangen::generate_to(Cli::command(), folder)?),
         Command::Backup(arguments) => arguments.run().await,
-        Command::Serve(arguments) => serve_team(arguments).await,
+        Command::Serve(arguments) => serve_team(*arguments).await,
         Command::Local { folder, stop_store: true, .. } => local::stop_abandoned_store(&folder),
         Command::Local { folder, stop_store: false, egress, mail } => {
             local::run(&folder, egress.into(), mail).await
