@@ -7,18 +7,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use recant_cluster::{Cluster, Programs};
-use recant_gateway::Certificate;
+use recant_gateway::{Certificate, Door};
 use recant_shared::api::LocalServer;
 use recant_shared::conninfo::ConnInfo;
 use serde::{Deserialize, Serialize};
-use tokio::net::TcpListener;
 
 use crate::egress::Egress;
 use crate::ledger::Ledger;
+use crate::listeners::{Listeners, listen};
 use crate::mail::MailArgs;
 use crate::root_key::{RootKey, write_private};
-use crate::serve::{Listeners, listen, serve};
-use crate::store::Store;
+use crate::serve::serve;
+use crate::shutdown::Signals;
+use crate::store::{Claim, Store};
 use crate::{orgs, teams};
 
 const FORMAT: u16 = 1;
@@ -129,16 +130,12 @@ async fn serve_on(cluster: &Cluster, folder: &Path, egress: Egress, mail: MailAr
     let remembered: Ports =
         fs::read(&ports_file).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
     let (api, gateway) = (listen_near(remembered.api).await?, listen_near(remembered.gateway).await?);
-    let ports =
-        Ports { version: FORMAT, api: api.local_addr()?.port(), gateway: gateway.local_addr()?.port() };
+    let ports = Ports { version: FORMAT, api: api.address()?.port(), gateway: gateway.address()?.port() };
     if ports != remembered {
         write_private(&ports_file, &serde_json::to_string(&ports)?)?;
     }
-    let ready = LocalServer {
-        version: FORMAT,
-        pid: std::process::id(),
-        url: format!("http://{}", api.local_addr()?),
-    };
+    let ready =
+        LocalServer { version: FORMAT, pid: std::process::id(), url: format!("http://{}", api.address()?) };
     let listeners = Listeners {
         api,
         api_certificate: None,
@@ -147,11 +144,10 @@ async fn serve_on(cluster: &Cluster, folder: &Path, egress: Egress, mail: MailAr
         gateway_host: None,
         metrics: None,
         certificate: Certificate::self_signed()?,
+        signals: Signals::catch()?,
     };
-    serve(ledger, listeners, egress, mail, || {
-        write_private(&folder.join("ready.json"), &serde_json::to_string(&ready)?)
-    })
-    .await
+    let announce = || write_private(&folder.join("ready.json"), &serde_json::to_string(&ready)?);
+    ledger.store.claimed_for(Claim::Alone, serve(ledger.clone(), listeners, egress, mail, announce)).await
 }
 
 async fn open_store(cluster: &Cluster, folder: &Path) -> anyhow::Result<Ledger> {
@@ -175,7 +171,7 @@ async fn open_store(cluster: &Cluster, folder: &Path) -> anyhow::Result<Ledger> 
 }
 
 /// On the remembered port, or on any if something else has taken it.
-async fn listen_near(port: u16) -> anyhow::Result<TcpListener> {
+async fn listen_near(port: u16) -> anyhow::Result<Door> {
     let loopback = |port| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
     match listen(loopback(port)).await {
         Err(_) => listen(loopback(0)).await,

@@ -7,7 +7,9 @@ mod error;
 mod egress;
 mod libpq;
 mod root_key;
+mod shutdown;
 
+mod listeners;
 mod store;
 
 mod http;
@@ -59,6 +61,7 @@ mod undo;
 mod metrics;
 mod upkeep;
 
+mod peers;
 mod rekey;
 mod schema;
 mod serve;
@@ -83,9 +86,12 @@ use tracing_subscriber::prelude::*;
 use crate::egress::EgressArgs;
 use crate::error::Error;
 use crate::ledger::Ledger;
+use crate::listeners::{Listeners, allow_more_sockets, listen};
 use crate::mail::MailArgs;
+use crate::peers::PeerArgs;
 use crate::root_key::RootKey;
-use crate::serve::{Listeners, listen, serve};
+use crate::serve::serve;
+use crate::shutdown::Signals;
 use crate::store::Store;
 
 #[derive(Parser)]
@@ -198,6 +204,8 @@ struct ServeArgs {
     #[arg(long, value_name = "ADDRESS")]
     metrics_listen: Option<SocketAddr>,
     #[command(flatten)]
+    peers: PeerArgs,
+    #[command(flatten)]
     egress: EgressArgs,
     #[command(flatten)]
     mail: MailArgs,
@@ -264,6 +272,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Serve(arguments) => serve_team(*arguments).await,
         Command::Local { folder, stop_store: true, .. } => local::stop_abandoned_store(&folder),
         Command::Local { folder, stop_store: false, egress, mail } => {
+            allow_more_sockets();
             local::run(&folder, egress.into(), mail).await
         }
     }
@@ -271,17 +280,23 @@ async fn run(command: Command) -> anyhow::Result<()> {
 
 impl StoreArgs {
     async fn open(&self) -> anyhow::Result<Ledger> {
-        let ledger = Ledger::new(Store::open(&self.url.parse()?, RootKey::read(&self.key_file)?).await?);
+        self.open_checked("").await
+    }
+
+    async fn open_checked(&self, check: &str) -> anyhow::Result<Ledger> {
+        let key = RootKey::read(&self.key_file)?;
+        let ledger = Ledger::new(Store::open_checked(&self.url.parse()?, key, check).await?);
         let first =
             orgs::all(&ledger).await?.pop().context("this store is empty; run `recant-server init` first")?;
         // Shows a wrong root key now, not at the first request.
-        ledger.public_key(first).await?;
+        ledger.signing_key(first).await?;
         Ok(ledger)
     }
 }
 
 async fn serve_team(arguments: ServeArgs) -> anyhow::Result<()> {
-    let ledger = arguments.store.open().await?;
+    allow_more_sockets();
+    let store = arguments.store.open().await?.store;
     let certificate = match arguments.gateway_cert.zip(arguments.gateway_key) {
         Some((chain, key)) => tls::read(&chain, &key)?,
         None => Certificate::self_signed()?,
@@ -291,13 +306,17 @@ async fn serve_team(arguments: ServeArgs) -> anyhow::Result<()> {
         api_hosts.extend(arguments.gateway_host.clone());
     }
     let listeners = Listeners {
-        api_certificate: arguments.tls.certificate(&ledger.store, arguments.listen).await?,
+        api_certificate: arguments.tls.certificate(&store, arguments.listen).await?,
         api: listen(arguments.listen).await?,
         api_hosts,
         gateway: listen(arguments.gateway_listen).await?,
         gateway_host: arguments.gateway_host,
         metrics: OptionFuture::from(arguments.metrics_listen.map(listen)).await.transpose()?,
         certificate,
+        signals: Signals::catch()?,
     };
-    serve(ledger, listeners, arguments.egress.into(), arguments.mail, || Ok(())).await
+    let (egress, mail) = (arguments.egress.into(), arguments.mail);
+    let open = async |check: &str| arguments.store.open_checked(check).await;
+    let lead = async |ledger, listeners| serve(ledger, listeners, egress, mail, || Ok(())).await;
+    arguments.peers.take_turn(&store, listeners, open, lead).await
 }

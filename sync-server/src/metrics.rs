@@ -4,8 +4,8 @@ use axum::Router;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
+use recant_gateway::Door;
 use recant_shared::api::RetainedWal;
-use tokio::net::TcpListener;
 
 use crate::error::Result;
 use crate::sessions::Sessions;
@@ -25,16 +25,20 @@ const GAUGES: [(&str, &str, &str); 6] = [
     ("store_bytes", "The size of the store's database.", "pg_database_size(current_database())"),
 ];
 
-/// Runs until it is dropped.
-pub async fn serve(listener: Option<TcpListener>, sessions: Sessions) {
-    let Some(listener) = listener else { return std::future::pending().await };
-    let scrape = async |State(sessions): State<Sessions>| {
-        let figures = figures(&sessions).await;
-        let is_up =
-            gauge("store_up", "Whether the store answers.", [(String::new(), figures.is_ok().into())]);
-        ([(CONTENT_TYPE, "text/plain; version=0.0.4")], is_up + &figures.unwrap_or_default())
+/// Runs until it is dropped. An instance that stands by has no sessions.
+pub async fn serve(door: Option<&mut Door>, sessions: Option<Sessions>) {
+    let Some(door) = door else { return std::future::pending().await };
+    let scrape = async |State(sessions): State<Option<Sessions>>| {
+        let flag = |name, help, is_so: bool| gauge(name, help, [(String::new(), is_so.into())]);
+        let mut text = flag("leading", "Whether this instance does the work.", sessions.is_some());
+        if let Some(sessions) = sessions {
+            let figures = figures(&sessions).await;
+            text += &flag("store_up", "Whether the store answers.", figures.is_ok());
+            text += &figures.unwrap_or_default();
+        }
+        ([(CONTENT_TYPE, "text/plain; version=0.0.4")], text)
     };
-    http::serve(listener, Router::new().route("/metrics", get(scrape)).with_state(sessions), None).await;
+    http::serve(door, Router::new().route("/metrics", get(scrape)).with_state(sessions), None).await;
 }
 
 async fn figures(sessions: &Sessions) -> Result<String> {

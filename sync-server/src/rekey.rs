@@ -3,7 +3,7 @@
 use anyhow::Context;
 
 use crate::root_key::RootKey;
-use crate::store::Store;
+use crate::store::{Claim, Store};
 
 const SEALED_COLUMNS: &str = r"
     SELECT attrelid::regclass::text, quote_ident(attname) FROM pg_attribute JOIN pg_class ON oid = attrelid
@@ -20,7 +20,7 @@ pub async fn open_all(store: &Store) -> anyhow::Result<u64> {
 }
 
 async fn visit(store: &Store, new: Option<&RootKey>) -> anyhow::Result<u64> {
-    let mut claim = store.claim().await?;
+    let mut claim = store.claim(Claim::Alone).await?;
     let (transaction, mut count) = (claim.transaction().await?, 0);
     for sealed in transaction.query(SEALED_COLUMNS, &[]).await? {
         let (table, column): (&str, &str) = (sealed.try_get(0)?, sealed.try_get(1)?);

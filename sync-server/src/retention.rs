@@ -1,4 +1,4 @@
-//! Expiring sessions. Only chunks are deleted, and the log names those by digest, so it still verifies.
+//! Expiring sessions. Nothing in the log is deleted. It names chunks by digest, so it still verifies.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -26,6 +26,9 @@ pub async fn expire(ledger: &Ledger, org: OrgId) -> Result<()> {
         let update =
             "UPDATE session SET kept_since = NULL WHERE org = $1 AND id = $2 AND kept_since IS NOT NULL";
         if log.store.execute(update, &[&org.to_string(), &session.to_string()]).await? == 1 {
+            let forget = "UPDATE undo SET sealed_report = NULL, report = jsonb_set(report::jsonb, '{conflicts}', '[]')::text
+                          WHERE org = $1 AND session = $2";
+            log.store.execute(forget, &[&org.to_string(), &session.to_string()]).await?;
             log.append(Event::SessionExpired { session }).await?;
         }
         log.commit().await?;

@@ -1,13 +1,10 @@
 //! Wires the features together and runs them until told to stop.
 
-use std::net::SocketAddr;
-
-use anyhow::Context;
-use axum::Extension;
-use recant_gateway::{Certificate, Gateway};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
+use axum::{Extension, middleware};
+use futures_util::future::join_all;
+use recant_gateway::{Certificate, Door, Gateway};
+use tokio::time::{sleep, timeout};
+use tokio_util::task::TaskTracker;
 
 use crate::approvals::{self, Approvals};
 use crate::budgets::{self, Budgets};
@@ -15,6 +12,7 @@ use crate::connectors::{self, Connectors};
 use crate::egress::Egress;
 use crate::gate::Gates;
 use crate::ledger::{self, Ledger};
+use crate::listeners::Listeners;
 use crate::mail::{self, MailArgs, Post};
 use crate::mcp::{self, Governors};
 use crate::own_tools::{self, OwnTools};
@@ -23,6 +21,7 @@ use crate::remotes::{self, Remotes};
 use crate::rules::{self, Book};
 use crate::sessions::routes::GatewayAddress;
 use crate::sessions::{self, Sessions};
+use crate::shutdown::{self, Signals};
 use crate::stops::{self, Stops};
 use crate::suggestions::{self, Suggestions};
 use crate::teams::{self, ServerNames};
@@ -33,34 +32,16 @@ use crate::webhook::{self, Webhooks};
 use crate::wording::{self, Wordings};
 use crate::{audit, http, metrics, onboarding, orgs, settings, upkeep};
 
-pub struct Listeners {
-    pub api: TcpListener,
-    /// Without one, the API is plain HTTP.
-    pub api_certificate: Option<Certificate>,
-    /// The names by which people reach the API.
-    pub api_hosts: Vec<String>,
-    pub gateway: TcpListener,
-    /// The name by which agents reach the gateway, if not by its address.
-    pub gateway_host: Option<String>,
-    pub certificate: Certificate,
-    pub metrics: Option<TcpListener>,
-}
-
-pub async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
-}
-
 /// `ready` is called once requests are being answered.
 pub async fn serve(
     ledger: Ledger,
-    listeners: Listeners,
+    mut listeners: Listeners,
     egress: Egress,
     mail: MailArgs,
     ready: impl FnOnce() -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    allow_more_sockets();
-    let claim = ledger.store.claim().await?;
+    ledger.store.require_whole().await?;
+    let in_hand = TaskTracker::new();
     let post = Post { ledger: ledger.clone(), mailer: mail.mailer(&egress)? };
     let vault = Vault::new(ledger.clone());
     let book = Book::new(ledger.clone());
@@ -76,7 +57,8 @@ pub async fn serve(
         budgets: budgets.clone(),
         stops: stops.clone(),
     };
-    let (tools, pins) = (Tools::start(gates.clone(), vault.clone()).await?, Pins::new(ledger.clone()));
+    let tools = Tools::start(gates.clone(), vault.clone(), in_hand.clone()).await?;
+    let pins = Pins::new(ledger.clone());
     let sessions = Sessions::new(ledger.clone(), gateway.clone(), gates.clone(), tools.clone());
     let connectors = Connectors::new(ledger.clone(), vault.clone(), egress.clone(), tools.clone());
     let wordings = Wordings { ledger: ledger.clone(), vault: vault.clone(), egress: egress.clone() };
@@ -103,7 +85,7 @@ pub async fn serve(
     let fingerprint = names.certificate.map(tracing::field::display);
     let tls = listeners.api_certificate.map(|certificate| certificate.acceptor("http/1.1")).transpose()?;
 
-    let bound = listeners.gateway.local_addr()?;
+    let bound = listeners.gateway.address()?;
     let address = GatewayAddress {
         host: listeners.gateway_host.unwrap_or_else(|| bound.ip().to_string()),
         port: bound.port(),
@@ -133,39 +115,41 @@ pub async fn serve(
         mcp::remote::endpoint::router(governors),
         own_tools::router(OwnTools { sessions: sessions.clone(), tools: tools.clone(), gateway: bound }),
     ];
-    let router = http::router(ledger.store.clone(), features)?;
-    tracing::info!(api = %listeners.api.local_addr()?, gateway = %bound, fingerprint, "serving");
+    let router = http::router(ledger.store.clone(), features)?
+        .layer(middleware::from_fn_with_state(in_hand.clone(), shutdown::count_request));
+    tracing::info!(api = %listeners.api.address()?, gateway = %bound, fingerprint, "serving");
     ready()?;
-    // Whatever is cut short here is picked up as after a crash.
     tokio::select! {
-        () = http::serve(listeners.api, router, tls) => {}
-        () = gateway.serve(listeners.gateway) => {}
+        () = http::serve(&mut listeners.api, router, tls) => {}
+        () = admit_agents(&gateway, listeners.gateway, &mut listeners.signals, &in_hand) => {}
         () = upkeep::run(&sessions, &undos) => {}
         () = upkeep::run_for_gate(&ledger, &approvals, &budgets) => {}
         () = upkeep::run_for_suggestions(&suggestions) => {}
         () = upkeep::run_for_audits(&ledger, &post) => {}
-        () = metrics::serve(listeners.metrics, sessions.clone()) => {}
+        () = metrics::serve(listeners.metrics.as_mut(), Some(sessions.clone())) => {}
         () = webhooks.deliver() => {}
         () = sessions.follow_holders() => {}
-        lost = ledger.store.hold(claim) => return Err(lost),
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
     }
+    let wind_down = async {
+        let databases = upkeep::all_databases(&ledger).await.unwrap_or_default();
+        join_all(databases.iter().map(|database| sessions.wind_down(database))).await
+    };
+    let _or_the_next_start_says_what_was_lost = timeout(shutdown::PATIENCE_TO_STORE, wind_down).await;
     tools.close().await;
     Ok(())
 }
 
-/// The usual soft limit of 1,024 is below the server's own limits, and a flood would reach it first.
-fn allow_more_sockets() {
-    const WANTED: u64 = 16_384;
-    let limit = getrlimit(Resource::Nofile);
-    let allowed = limit.maximum.map_or(WANTED, |hard| hard.min(WANTED));
-    let is_raised = limit.current.is_none_or(|soft| soft >= allowed)
-        || setrlimit(Resource::Nofile, Rlimit { current: Some(allowed), ..limit }).is_ok();
-    if !is_raised || allowed < WANTED {
-        tracing::warn!(
-            ?limit,
-            "the limit on open files is under {WANTED}, so a flood of connections could use it up"
-        );
+/// Until a signal, and then until the work in hand is done. The API still answers meanwhile, so Stop works.
+async fn admit_agents(gateway: &Gateway, door: Door, signals: &mut Signals, in_hand: &TaskTracker) {
+    tokio::select! {
+        () = gateway.serve(door) => {}
+        () = signals.next() => {}
+    }
+    tracing::info!("stopping after the work in hand; a second signal cuts that short");
+    in_hand.close();
+    tokio::select! {
+        () = async { gateway.drain().await; in_hand.wait().await } => {}
+        () = sleep(shutdown::PATIENCE) => {}
+        () = signals.next() => {}
     }
 }

@@ -26,7 +26,7 @@ const RECORDS: u32 = 1_000_000;
 /// The first session has half of the records, and the rest are this long.
 const SESSION_RECORDS: u32 = 50;
 const CLIENTS: usize = 2000;
-const DATABASE: DatabaseId = DatabaseId([1; 8]);
+pub const DATABASE: DatabaseId = DatabaseId([1; 8]);
 
 pub fn pack() {
     let auditor = Recant::fresh();
@@ -78,8 +78,8 @@ fn write_pack(folder: &Path) -> String {
                 xid = Xid(number);
                 call(session, xid, at)
             }
-            _ if place % 3 == 1 => transaction(session, Some(pass), xid, at),
-            _ => transaction(session, None, Xid(number), at),
+            _ if place % 3 == 1 => Event::Transaction(transaction(session, Some(pass), xid, at)),
+            _ => Event::Transaction(transaction(session, None, Xid(number), at)),
         };
         builder.add(&chain.append(at, event, &names).expect("an entry")).expect("a sound entry");
     }
@@ -114,10 +114,10 @@ fn call(session: SessionId, xid: Xid, at: Timestamp) -> Event {
     }
 }
 
-fn transaction(session: SessionId, pass: Option<PassId>, xid: Xid, at: Timestamp) -> Event {
+pub fn transaction(session: SessionId, pass: Option<PassId>, xid: Xid, at: Timestamp) -> Transaction {
     let (relation, table) =
         (RelationId(xid.0 % 20), TableName { schema: "public".into(), name: format!("t{}", xid.0 % 20) });
-    Event::Transaction(Transaction {
+    Transaction {
         sessions: vec![session],
         xid,
         commit_lsn: Lsn(u64::from(xid.0) << 8),
@@ -140,7 +140,7 @@ fn transaction(session: SessionId, pass: Option<PassId>, xid: Xid, at: Timestamp
         }],
         chunks: vec![ChunkRef { digest: Digest::random(), rows: vec![1] }],
         schema: None,
-    })
+    }
 }
 
 pub fn clients() {

@@ -19,12 +19,7 @@ pub fn measure(world: &World, rows: u32) -> Times {
     );
 
     let connection = database.connect();
-    connection.run("CREATE PUBLICATION baseline FOR TABLE account");
-    connection.run("SELECT pg_create_logical_replication_slot('baseline', 'pgoutput')");
-    let mut command = Command::new(world.postgres.program("pg_recvlogical"));
-    command.args(["--dbname", &database.url, "--slot=baseline", "--start", "--file=/dev/null", "--no-loop"]);
-    command.args(["--fsync-interval=0", "--option=proto_version=1", "--option=publication_names=baseline"]);
-    let mut decoder = Running::start(&mut command, "");
+    let mut decoder = start_decoder(world, &database);
     let mut wait_until_sent = || {
         let end = connection.text("SELECT pg_current_wal_flush_lsn()");
         wait_for("pg_recvlogical", || {
@@ -39,8 +34,7 @@ pub fn measure(world: &World, rows: u32) -> Times {
     wait_until_sent();
     let capture = committed.elapsed();
 
-    drop(decoder);
-    wait_for("the slot", || connection.try_query("SELECT pg_drop_replication_slot('baseline')").is_ok());
+    stop_decoder(decoder, &database);
     assert_ne!(workload::checksum(&database), checksum);
     connection.run("CHECKPOINT");
     let restore = format!(
@@ -57,6 +51,23 @@ pub fn measure(world: &World, rows: u32) -> Times {
     let undo = started.elapsed();
     assert_eq!(workload::checksum(&database), checksum, "the restore by hand is not exact");
     Times { capture, undo }
+}
+
+/// `pg_recvlogical`, discarding every change.
+pub fn start_decoder(world: &World, database: &Database) -> Running {
+    database.run("CREATE PUBLICATION baseline FOR ALL TABLES");
+    database.run("SELECT pg_create_logical_replication_slot('baseline', 'pgoutput')");
+    let mut command = Command::new(world.postgres.program("pg_recvlogical"));
+    command.args(["--dbname", &database.url, "--slot=baseline", "--start", "--file=/dev/null", "--no-loop"]);
+    command.args(["--fsync-interval=0", "--option=proto_version=1", "--option=publication_names=baseline"]);
+    Running::start(&mut command, "")
+}
+
+pub fn stop_decoder(decoder: Running, database: &Database) {
+    drop(decoder);
+    let connection = database.connect();
+    wait_for("the slot", || connection.try_query("SELECT pg_drop_replication_slot('baseline')").is_ok());
+    connection.run("DROP PUBLICATION baseline");
 }
 
 fn script(database: &Database, script: &str) {

@@ -7,26 +7,20 @@ use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use recant_tests::{Database, Running, World, run, wait_for};
+use recant_tests::{Database, Running, World, wait_for};
 use tempfile::TempDir;
 
-const ROUNDS: usize = 3;
-const RUN: [&str; 5] = ["--no-vacuum", "--client=4", "--jobs=2", "--time=5", "--protocol"];
+use crate::{ROUNDS, middle, pgbench};
+
 const STOPS: usize = 21;
 
 pub fn report(world: &World) {
     let World { recant, postgres } = world;
-    let database = postgres.create("gateway", "");
-    run(Command::new(postgres.program("pgbench")).args(["--initialize", "--scale=10", &database.url]))
-        .succeeds();
+    let database = pgbench::create(postgres, "gateway");
     recant.add(&database);
     let bouncer = Bouncer::start(&database);
-    let pgbench = |url: &str, flags: &[&str]| {
-        let outcome =
-            run(Command::new(postgres.program("pgbench")).args(RUN).args(flags).arg(url)).succeeds();
-        let tps = outcome.stdout.lines().find_map(|line| line.strip_prefix("tps = ")?.split(' ').next());
-        tps.and_then(|tps| tps.parse::<f64>().ok()).expect("a figure from pgbench")
-    };
+    let pgbench =
+        |url: &str, flags: &[&str]| pgbench::rate(postgres, url, &[&["--protocol"], flags].concat());
     let through_recant = |mode: &str, flags: &[&str]| {
         recant.ok(&["rules", mode, "--yes"]);
         let session = recant.open(&database);
@@ -52,7 +46,7 @@ pub fn report(world: &World) {
         let round =
             |_| [pgbench(&database.url, flags), pgbench(&bouncer.url, flags), through_recant(mode, flags)];
         let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
-        let [direct, bounced, gated] = [0, 1, 2].map(|way| median(rounds.iter().map(|round| round[way])));
+        let [direct, bounced, gated] = [0, 1, 2].map(|way| middle(rounds.iter().map(|round| round[way])));
         println!(
             "{what:<32}{direct:>8.0}{bounced:>11.0}{gated:>8.0}{:>11.2}{:>8.2}",
             gated / bounced,
@@ -64,7 +58,7 @@ pub fn report(world: &World) {
     let milliseconds = || stops.iter().map(|time| time.as_secs_f64() * 1e3);
     println!(
         "\nFrom starting `recant stop` to the statement's locks being free: median {:.1} ms, slowest of {STOPS} {:.1} ms.",
-        median(milliseconds()),
+        middle(milliseconds()),
         milliseconds().fold(0.0, f64::max)
     );
 }
@@ -97,12 +91,6 @@ fn time_stops(World { recant, .. }: &World, database: &Database) -> Vec<Duration
     let times = (0..STOPS).map(time).collect();
     session.stop();
     times
-}
-
-fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<_> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }
 
 /// In session mode, which is how the gateway works.

@@ -3,11 +3,15 @@
 
 #![allow(clippy::expect_used, reason = "like a test, it reports a failure by panicking")]
 
+mod application;
 mod audit;
 mod by_hand;
 mod gateway;
+mod many_sessions;
+mod pgbench;
 mod rebuild;
 mod replay;
+mod terminal;
 mod with_recant;
 mod workload;
 mod wrapper;
@@ -29,7 +33,10 @@ struct Times {
     undo: Duration,
 }
 
-const PARTS: [(&str, fn()); 5] = [
+const PARTS: [(&str, fn()); 8] = [
+    ("application", || application::report(&start())),
+    ("live", || terminal::live(&start())),
+    ("ui", || terminal::at_size(&start())),
     ("gateway", || gateway::report(&start())),
     ("wrapper", || wrapper::report(&Recant::up())),
     ("replay", || replay::report(&start())),
@@ -99,4 +106,14 @@ fn median(mut work: impl FnMut()) -> Duration {
     let mut times: Vec<_> = (0..ROUNDS).map(time).collect();
     times.sort();
     times[ROUNDS / 2]
+}
+
+fn middle(values: impl Iterator<Item = f64>) -> f64 {
+    quantile(values, 0.5)
+}
+
+fn quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values[(values.len() as f64 * share) as usize]
 }

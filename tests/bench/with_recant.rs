@@ -81,7 +81,7 @@ pub fn peak_of(measured: Running) -> u32 {
     outcome.stderr.lines().last().and_then(|peak| peak.parse().ok()).expect("a figure from GNU time")
 }
 
-fn peak_so_far(pid: i32) -> u32 {
+pub fn peak_so_far(pid: i32) -> u32 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).expect("Linux's /proc");
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
     peak.and_then(|peak| peak.trim().parse().ok()).expect("VmHWM in the process's status")

@@ -5,26 +5,28 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 
-use recant_tests::{Outcome, Postgres, Recant, TeamServer, World, binary, run, wait_for};
+use recant_tests::{
+    Connection, Outcome, Postgres, Recant, Running, TeamServer, World, binary, run, wait_for,
+};
 use serde_json::{Value, json};
 
 use crate::shop::{FAN_OUT, SHOP, email, set_email};
 
 /// Runs `recant-server backup` in `folder`, which gets a root for backups and a key for them.
-struct Operator<'a> {
+pub struct Operator<'a> {
     folder: &'a Path,
     recipient: String,
 }
 
 impl<'a> Operator<'a> {
-    fn new(folder: &'a Path) -> Self {
+    pub fn new(folder: &'a Path) -> Self {
         fs::create_dir(folder.join("backups")).unwrap();
         let mut operator = Self { folder, recipient: "none yet".to_owned() };
         operator.recipient = operator.say(None, "keygen identity").succeeds().stdout.trim().to_owned();
         operator
     }
 
-    fn say(&self, server: Option<&TeamServer>, line: &str) -> Outcome {
+    pub fn say(&self, server: Option<&TeamServer>, line: &str) -> Outcome {
         let mut command =
             server.map_or_else(|| Command::new(binary("recant-server")), |server| server.command(&[]));
         command
@@ -75,7 +77,7 @@ fn after_a_restore_on_a_new_machine_old_sessions_are_undone_and_old_packs_verify
     let accepted = owner.ok(&["sync", "--accept-restore", "--yes"]).never_says("VERIFICATION FAILED");
     let copy = accepted.stderr.lines().find_map(|line| line.split_once("is kept in ")).unwrap().1;
     assert!(String::from_utf8_lossy(&fs::read(copy).unwrap()).contains("seen only here"));
-    assert_eq!(owner.list(), [kept.clone()]);
+    assert_eq!(owner.list(), [kept.as_str()]);
     behind
         .ok(&["pack", "readiness", "integrity"])
         .says("partly")
@@ -167,4 +169,66 @@ fn a_local_server_moves_to_a_new_home() {
         .succeeds();
     new.ok(&["up"]);
     assert_eq!(new.undo(&session).applied().rows, 301);
+}
+
+#[test]
+fn a_restore_trusts_nothing_that_may_have_changed_since_its_backup() {
+    let (owner, postgres) = (Recant::fresh(), Postgres::start(&[]));
+    let (mut server, operator) = (TeamServer::start(&owner, &[]), Operator::new(owner.folder()));
+    let shop = postgres
+        .create("shop", &format!("{SHOP} CREATE TABLE tag (name text); INSERT INTO tag VALUES ('a')"));
+    owner.add(&shop);
+    let (keyless, open) = (owner.watch(&shop, "DELETE FROM tag").id, owner.open(&shop));
+    open.run(&set_email(1, "open"));
+    operator.say(Some(&server), "create monday").succeeds();
+    owner.undo(&keyless).applied();
+
+    server.kill();
+    server.store = server.postgres.create("another", "");
+    operator.say(Some(&server), "restore monday --identity identity --restart-retention").succeeds();
+    server.store.run("CREATE SCHEMA recant_restoring");
+    let serve = ["serve", "--listen", "127.0.0.1:0", "--gateway-listen", "127.0.0.1:0"];
+    run(&mut server.command(&serve)).exits(1).says("did not finish");
+    server.store.run("DROP SCHEMA recant_restoring");
+    server.start_again();
+    assert!(Connection::try_open(&open.url).is_err());
+    owner.ok(&["sync", "--accept-restore", "--yes"]);
+    wait_for("the open session to be sealed", || owner.show(&open.id).state == "sealed");
+    assert!(!owner.show(&open.id).complete);
+    owner.run(&["undo", &keyless, "--yes"]).exits(4).says("public.tag has no key").says("--accept-gaps");
+    assert_eq!(shop.text("SELECT count(*) FROM tag"), "1");
+    shop.run("DELETE FROM tag");
+    assert_eq!(owner.undo_with(&keyless, &["--yes", "--accept-gaps"]).applied().rows, 1);
+}
+
+#[test]
+fn a_store_that_could_not_undo_is_not_restorable_and_holds_no_plain_value() {
+    let (owner, postgres) = (Recant::fresh(), Postgres::start(&[]));
+    let (server, operator) = (TeamServer::start(&owner, &[]), Operator::new(owner.folder()));
+    let shop = postgres.create("shop", "CREATE TABLE member (email text PRIMARY KEY, seats int)");
+    owner.add(&shop);
+    let session = owner.watch(&shop, "INSERT INTO member VALUES ('kim@example.com', 1)").id;
+    shop.run("UPDATE member SET seats = 2");
+    let api = crate::teams::Api::of(&owner);
+    let undo = json!({"id": "0000000000000001", "options": {}, "plan": null, "seen": 99});
+    let report = api.send("POST", &format!("/v1/sessions/{session}/undos"), &undo.to_string()).1;
+    assert!(report["conflicts"].to_string().contains("kim@example.com"), "{report}");
+    assert_eq!(api.get("/v1/undos/0000000000000001"), report);
+    assert_eq!(
+        server.store.text("SELECT count(*) FILTER (WHERE undo::text LIKE '%kim@%'), count(*) FROM undo"),
+        "0|1"
+    );
+    Running::start(&mut owner.command(&["vault", "set", "token"]), "0123456789abcdef").finish().succeeds();
+
+    for (name, damage, says) in [
+        ("rows", "DELETE FROM chunk", "it lacks 2 chunks"),
+        ("vault", "UPDATE secret SET encrypted = ''", "does not open"),
+        ("index", "DELETE FROM session_entry WHERE topic = 'transactions'", "would be partial"),
+    ] {
+        server.store.run(damage);
+        operator.say(Some(&server), &format!("create {name}")).succeeds();
+        operator.say(Some(&server), &format!("verify {name} --identity identity")).exits(1).says(says);
+    }
+    server.store.run("UPDATE session SET kept_since = '2001-01-01'");
+    wait_for("the report to expire", || api.get("/v1/undos/0000000000000001")["conflicts"] == json!([]));
 }

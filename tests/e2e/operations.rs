@@ -26,7 +26,7 @@ fn metrics_follow_the_server_and_outlast_its_store_and_the_log_is_json() {
             "{text}"
         );
     };
-    shows(&["store_up 1", "databases 0", "sessions_open 0", "stops 0"]);
+    shows(&["leading 1", "store_up 1", "databases 0", "sessions_open 0", "stops 0"]);
 
     let shop = postgres.create("shop", SHOP);
     owner.add(&shop);

@@ -22,6 +22,6 @@ pub use isolation::isolated;
 pub use postgres::{Database, Postgres};
 pub use process::{Outcome, Running, installed, run, skip, wait_for};
 pub use reports::{Session, Status, Transaction, Undo};
-pub use team::TeamServer;
+pub use team::{Instance, TeamServer};
 pub use terminal::Terminal;
 pub use world::World;

@@ -7,7 +7,7 @@ use std::process::Command;
 use crate::{Database, Postgres, Recant, Running, binary, run, wait_for};
 
 pub struct TeamServer {
-    process: Option<Running>,
+    pub process: Option<Running>,
     pub api: String,
     pub gateway: String,
     pub store: Database,
@@ -17,12 +17,16 @@ pub struct TeamServer {
     pub postgres: Postgres,
 }
 
+pub struct Instance {
+    pub process: Running,
+    pub api: String,
+    pub gateway: String,
+}
+
 impl TeamServer {
     /// Signs `owner` in to it, and keeps the root key in their folder.
     pub fn start(owner: &Recant, flags: &[&str]) -> Self {
-        let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").expect("a port"));
-        let [api, gateway] =
-            listeners.map(|listener| listener.local_addr().expect("its address").to_string());
+        let [api, gateway] = free_addresses();
         let (postgres, key_file) = (Postgres::start(&[]), owner.folder().join("root.key"));
         let (store, flags) = (postgres.create("store", ""), flags.iter().map(ToString::to_string).collect());
         let mut server = Self { process: None, api, gateway, store, key_file, flags, postgres };
@@ -56,13 +60,28 @@ impl TeamServer {
     }
 
     pub fn start_again(&mut self) {
-        let mut serve = self.command(&["serve", "--listen", &self.api, "--gateway-listen", &self.gateway]);
+        self.process = Some(self.serve(&self.api, &self.gateway));
+    }
+
+    /// With the same store and flags.
+    pub fn another_instance(&self) -> Instance {
+        let [api, gateway] = free_addresses();
+        Instance { process: self.serve(&api, &gateway), api, gateway }
+    }
+
+    fn serve(&self, api: &str, gateway: &str) -> Running {
+        let mut serve = self.command(&["serve", "--listen", api, "--gateway-listen", gateway]);
         let mut process = Running::start(serve.args(&self.flags), "");
         let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
         wait_for("the server", || {
             assert!(!process.has_ended(), "{}", process.so_far());
-            agent.get(format!("{}/v1/health", self.url())).call().is_ok()
+            agent.get(format!("http://{api}/v1/health")).call().is_ok()
         });
-        self.process = Some(process);
+        process
     }
+}
+
+fn free_addresses() -> [String; 2] {
+    let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").expect("a port"));
+    listeners.map(|listener| listener.local_addr().expect("its address").to_string())
 }

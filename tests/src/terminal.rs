@@ -87,6 +87,17 @@ impl Terminal {
         self.parser.screen()
     }
 
+    /// Returns as soon as the screen is as `shows` wants it, for timing.
+    #[track_caller]
+    pub fn follow_until(&mut self, mut shows: impl FnMut(&str) -> bool) {
+        while !shows(&self.screen().contents()) {
+            let Ok(bytes) = self.output.recv_timeout(PATIENCE) else {
+                panic!("the screen stayed as it was:\n{}", self.screen().contents());
+            };
+            self.parser.process(&bytes);
+        }
+    }
+
     pub fn bells(&mut self) -> usize {
         self.screen();
         self.bells

@@ -82,6 +82,12 @@ pub struct Identity {
     pub name: String,
 }
 
+/// From `GET /v1/log/size`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+pub struct LogSize {
+    pub size: u64,
+}
+
 /// For `POST /v1/decisions`, which answers with one [`Receipt`] for each, in order.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

@@ -75,7 +75,7 @@ impl Witness {
         let records = after.read(page).map_err(|flaw| {
             refusal(match flaw {
                 Flaw::Forked(_) | Flaw::Shortened { .. } | Flaw::Retired
-                    if page.checkpoint.epoch > self.epoch =>
+                    if page.checkpoint.epoch > self.epoch && self.size() > 0 =>
                 {
                     Flaw::Restored
                 }

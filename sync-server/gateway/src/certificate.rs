@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use recant_shared::id::Digest;
 use recant_shared::problem::{Code, Problem};
-use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio_rustls::TlsAcceptor;
+use rustls::server::WebPkiClientVerifier;
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 pub struct Certificate {
     chain: Vec<CertificateDer<'static>>,
@@ -60,6 +61,27 @@ impl Certificate {
         config.alpn_protocols = vec![protocol.into()];
         Ok(Arc::new(config).into())
     }
+
+    /// Both ends of a link between holders of this self-signed certificate's key, and nobody else.
+    pub fn mutual(self, protocol: &str) -> Result<(TlsAcceptor, TlsConnector), Problem> {
+        let (provider, mut roots) = (Arc::new(recant_connect::crypto_provider()), RootCertStore::empty());
+        roots.add_parsable_certificates(self.chain.iter().cloned());
+        let clients = WebPkiClientVerifier::builder_with_provider(roots.clone().into(), provider.clone());
+        let mut server = ServerConfig::builder_with_provider(provider.clone())
+            .with_safe_default_protocol_versions()
+            .map_err(unusable)?
+            .with_client_cert_verifier(clients.build().map_err(unusable)?)
+            .with_single_cert(self.chain.clone(), self.key.clone_key())
+            .map_err(unusable)?;
+        let mut client = ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .and_then(|builder| {
+                builder.with_root_certificates(roots).with_client_auth_cert(self.chain, self.key)
+            })
+            .map_err(unusable)?;
+        (server.alpn_protocols, client.alpn_protocols) = (vec![protocol.into()], vec![protocol.into()]);
+        Ok((Arc::new(server).into(), Arc::new(client).into()))
+    }
 }
 
 fn without_bom(pem: &[u8]) -> &[u8] {
@@ -74,6 +96,32 @@ fn unusable(reason: impl Display) -> Problem {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn a_mutual_link_is_only_between_holders_of_the_key() {
+        let [ours, other] = [(); 2].map(|()| Certificate::self_signed().unwrap());
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(ours.chain.clone());
+        let trusting_us = || {
+            let builder = ClientConfig::builder_with_provider(recant_connect::crypto_provider().into());
+            builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots.clone())
+        };
+        let keyless = Arc::new(trusting_us().with_no_client_auth()).into();
+        let stranger = trusting_us().with_client_auth_cert(other.chain.clone(), other.key.clone_key());
+        let stranger = Arc::new(stranger.unwrap()).into();
+        let ((acceptor, connector), (impostor, _)) = (ours.mutual("x").unwrap(), other.mutual("x").unwrap());
+        let links = async |acceptor: &TlsAcceptor, connector: &TlsConnector| {
+            let (near, far) = tokio::io::duplex(1 << 16);
+            let (accepted, made) =
+                tokio::join!(acceptor.accept(far), connector.connect("localhost".try_into().unwrap(), near));
+            accepted.is_ok() && made.is_ok()
+        };
+        assert!(links(&acceptor, &connector).await);
+        for (acceptor, connector) in [(&acceptor, &keyless), (&acceptor, &stranger), (&impostor, &connector)]
+        {
+            assert!(!links(acceptor, connector).await);
+        }
+    }
 
     #[test]
     fn pem_is_read_as_editors_save_it_and_the_key_must_match() {

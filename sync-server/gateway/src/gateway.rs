@@ -8,14 +8,16 @@ use futures_util::future::join_all;
 use recant_connect::Wire;
 use recant_shared::id::{Digest, PassId};
 use recant_shared::problem::{Code, Problem};
-use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc::Sender;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::backend::{self, Backend};
 use crate::certificate::{Certificate, Tls};
-use crate::lobby::{Lobby, Origin, Place};
+use crate::door::{Arrival, Door};
+use crate::lobby::{Lobby, Place};
 use crate::lock;
 use crate::login::{self, Failure, Purpose, Startup, Verifier, Visitor};
 use crate::pass::{Admitted, Pass, Ticket, user_name};
@@ -28,7 +30,6 @@ const LOGIN_TIME: Duration = Duration::from_secs(30);
 const MAX_LOGINS: usize = 1_000;
 const MAX_LOGINS_PER_ADDRESS: usize = 500;
 const MAX_CONNECTIONS: usize = 2_000;
-const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub struct Gateway(Arc<State>);
@@ -40,6 +41,8 @@ struct State {
     passes: Mutex<HashMap<String, Arc<Admitted>>>,
     relays: Mutex<HashMap<CancelKey, Arc<Relay>>>,
     connections: Arc<Semaphore>,
+    draining: CancellationToken,
+    relaying: TaskTracker,
 }
 
 /// A client's way in, once both logins have succeeded.
@@ -60,25 +63,26 @@ impl Gateway {
             passes: Mutex::default(),
             relays: Mutex::default(),
             connections: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
+            draining: CancellationToken::new(),
+            relaying: TaskTracker::new(),
         })))
     }
 
     /// Accepts clients until the future is dropped. Their connections outlive it.
-    pub async fn serve(&self, listener: TcpListener) {
-        let mut lobby = Lobby::new(MAX_LOGINS, MAX_LOGINS_PER_ADDRESS);
+    pub async fn serve(&self, door: impl Into<Door>) {
+        let (mut door, mut lobby) = (door.into(), Lobby::new(MAX_LOGINS, MAX_LOGINS_PER_ADDRESS));
         loop {
-            let (socket, peer) = match listener.accept().await {
-                Ok(accepted) => accepted,
-                Err(error) => {
-                    tracing::warn!(%error, "the gateway cannot accept a connection");
-                    sleep(ACCEPT_RETRY).await;
-                    continue;
-                }
-            };
-            let (state, origin) = (self.0.clone(), Origin::of(peer.ip()));
-            let (login, is_local) = (lobby.enter(origin), origin.is_loopback());
-            tokio::spawn(async move { state.attend(socket, is_local, login).await });
+            let arrival = door.next().await;
+            let (state, login) = (self.0.clone(), lobby.enter(arrival.origin));
+            tokio::spawn(async move { state.attend(arrival, login).await });
         }
+    }
+
+    /// Sends each client away once it is between transactions, and returns when none is left.
+    pub async fn drain(&self) {
+        self.0.draining.cancel();
+        self.0.relaying.close();
+        self.0.relaying.wait().await;
     }
 
     /// Lets the holder of `pass` log in. Its calls go to `calls`, and wait while that is full.
@@ -112,9 +116,9 @@ impl Gateway {
 }
 
 impl State {
-    async fn attend(&self, socket: TcpStream, is_local: bool, login: Place) {
+    async fn attend(&self, Arrival { stream, origin }: Arrival, login: Place) {
         let log_in = async {
-            let mut visitor = Visitor::arrive(socket, is_local, &self.tls).await.ok()?;
+            let mut visitor = Visitor::arrive(stream, origin.is_loopback(), &self.tls).await.ok()?;
             match self.receive(&mut visitor).await {
                 Ok(entry) => return Some((visitor, entry?)),
                 Err(Failure::Refused(reason)) => drop(visitor.send(&reason.encode()).await),
@@ -126,7 +130,7 @@ impl State {
             timeout(LOGIN_TIME, login.sent_away.run_until_cancelled(log_in)).await
         {
             drop(login);
-            self.relay(visitor, entry).await;
+            self.relaying.track_future(self.relay(visitor, entry)).await;
         }
     }
 
@@ -178,7 +182,9 @@ impl State {
             entry.pass.arrive(backend).await && visitor.send(&message::welcome(&greeting, key)).await.is_ok()
         };
         let left = match entry.pass.revoked.run_until_cancelled(welcome).await {
-            Some(true) => relay.run(visitor.stream, stream, buffer.into(), &entry.ticket.calls).await,
+            Some(true) => {
+                relay.run(visitor.stream, stream, buffer.into(), &entry.ticket.calls, &self.draining).await
+            }
             _ => Left::Idle,
         };
         lock(&self.relays).remove(&key);

@@ -4,6 +4,7 @@
 mod backend;
 mod certificate;
 mod databases;
+mod door;
 mod effect;
 mod gateway;
 mod hooks;
@@ -20,6 +21,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use backend::{Backend, Presence, terminate};
 pub use certificate::Certificate;
+pub use door::{Arrival, Door};
 pub use effect::Effect;
 pub use gateway::Gateway;
 pub use hooks::{SchemaHooks, SchemaStatement};

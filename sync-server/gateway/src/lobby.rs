@@ -43,6 +43,10 @@ impl Origin {
         })
     }
 
+    pub fn address(self) -> IpAddr {
+        self.0
+    }
+
     pub fn is_loopback(self) -> bool {
         self.0.is_loopback()
     }

@@ -1,7 +1,6 @@
 //! Held calls that wait for people. Every change is made under the log's lock, which is what makes a
 //! vote count once and an approval serve once.
 
-mod changes;
 pub mod routes;
 mod stored;
 #[cfg(test)]
@@ -16,11 +15,10 @@ use recant_shared::ledger::Event;
 use recant_shared::problem::Code;
 use tokio::sync::watch;
 
-use self::changes::Changes;
 use self::stored::Sealed;
 use crate::error::{Error, Result};
 use crate::http::to_completion;
-use crate::ledger::{Appender, Ledger};
+use crate::ledger::{Appender, Changes, Ledger};
 use crate::settings;
 use crate::webhook::Webhooks;
 

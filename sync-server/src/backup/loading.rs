@@ -1,4 +1,4 @@
-//! Restores a backup and checks what came out. A verification is the same, in a Postgres that is thrown away.
+//! Restores a backup. A verification is the same, in a Postgres that is thrown away.
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
@@ -9,23 +9,31 @@ use age::{Decryptor, Identity, IdentityFile};
 use anyhow::{Context, ensure};
 use recant_cluster::{Programs, Scratch};
 use recant_shared::conninfo::ConnInfo;
-use recant_shared::id::{Digest, OrgId};
-use recant_shared::ledger::Witness;
+use recant_shared::id::Digest;
 use recant_shared::text::{counted, plain_lines};
 use tokio::process::Command;
 use tokio::task::block_in_place;
 
+use super::checking::{self, Checked};
 use super::shelf::{Backup, DUMP, KEYS};
 use super::{Keys, destination, taking};
 use crate::ledger::Ledger;
 use crate::root_key::{RootKey, write_private};
-use crate::store::Store;
-use crate::{libpq, orgs, rekey};
+use crate::store::{RESTORING, Store};
+use crate::{libpq, orgs};
 
-/// A session that began after the backup may have left a slot. This has upkeep look for it.
-const SUSPECT_CAPTURE: &str = "
+/// Nobody knows what happened after the backup. Every stream is given up, which also has upkeep look for a
+/// slot that a later session left. No password, approval or lease that may have ended since works again.
+const DISTRUST: &str = "
     INSERT INTO capture (org, database, lost) SELECT org, id, 'the server was restored from a backup'
-    FROM database WHERE sealed_logins IS NOT NULL ON CONFLICT DO NOTHING";
+        FROM database WHERE sealed_logins IS NOT NULL
+        ON CONFLICT (org, database) DO UPDATE SET sealed_secrets = NULL, lost = excluded.lost;
+    UPDATE pass SET state = 'closing' WHERE state IN ('opening', 'live') AND undoes IS NULL;
+    UPDATE approval SET is_open = false WHERE is_open AND is_approved;
+    UPDATE session SET is_from_a_backup = true;
+    UPDATE undo SET is_from_a_backup = true WHERE NOT settled;
+    DELETE FROM lease";
+const RESTART_RETENTION: &str = "UPDATE session SET kept_since = now() WHERE kept_since IS NOT NULL";
 
 /// A backup whose keys have been decrypted, and whose dump is the one that they name.
 pub struct Opened {
@@ -43,8 +51,10 @@ pub async fn verify(backup: &Backup, identity: &Path) -> anyhow::Result<String> 
     })?;
     backup.unmark()?;
     let (_, checked) = opened.load(&scratch.url("postgres").parse()?).await?;
+    let missing = counted(checked.missing_chunks, "chunk");
+    ensure!(checked.missing_chunks == 0, "it lacks {missing} of rows or statements that have not expired");
     backup.mark(&opened.keys.root_key.parse()?, opened.digests)?;
-    Ok(checked)
+    Ok(checked.summary)
 }
 
 impl Opened {
@@ -62,27 +72,37 @@ impl Opened {
         Ok(Self { keys, dump: backup.path(DUMP), digests, identities })
     }
 
-    /// Says what was checked.
-    pub async fn restore(&self, store: &ConnInfo, key_file: &Path) -> anyhow::Result<String> {
+    pub async fn restore(
+        &self,
+        store: &ConnInfo,
+        key_file: &Path,
+        restart_retention: bool,
+    ) -> anyhow::Result<Checked> {
         let is_another = key_file.exists() && RootKey::read(key_file)?.secret() != self.keys.root_key;
         ensure!(!is_another, "{} holds another root key; name a new file", key_file.display());
-        destination::check_empty(&taking::connect(store).await?).await?;
+        let destination = taking::connect(store).await?;
+        destination::check_empty(&destination).await?;
         write_private(key_file, &self.keys.root_key)?;
+        destination.batch_execute(&format!("CREATE SCHEMA IF NOT EXISTS {RESTORING}")).await?;
         let restore = async {
             let (ledger, checked) = self.load(store).await?;
             let mut client = ledger.store.client().await?;
-            client.execute(SUSPECT_CAPTURE, &[]).await?;
+            client.batch_execute(DISTRUST).await?;
+            if restart_retention {
+                client.batch_execute(RESTART_RETENTION).await?;
+            }
             for org in orgs::all(&ledger).await? {
                 let mut log = ledger.begin(&mut client, org).await?;
                 log.note_restore(self.keys.taken_at).await?;
                 log.commit().await?;
             }
+            client.batch_execute(&format!("DROP SCHEMA {RESTORING}")).await?;
             anyhow::Ok(checked)
         };
-        restore.await.context("the restore failed, so do not serve that database")
+        restore.await.context("the restore failed, and that database cannot be served; drop it")
     }
 
-    async fn load(&self, store: &ConnInfo) -> anyhow::Result<(Ledger, String)> {
+    async fn load(&self, store: &ConnInfo) -> anyhow::Result<(Ledger, Checked)> {
         let client = taking::connect(store).await?;
         let major = taking::major(&client).await?;
         ensure!(
@@ -112,35 +132,8 @@ impl Opened {
         );
 
         let ledger = Ledger::new(Store::open(store, self.keys.root_key.parse()?).await?);
-        let (secrets, orgs, mut records) =
-            (rekey::open_all(&ledger.store).await?, orgs::all(&ledger).await?, 0);
-        for &org in &orgs {
-            records += verify_log(&ledger, org)
-                .await
-                .with_context(|| format!("the log of organisation {org} does not verify"))?;
-        }
-        let (logs, records, secrets) = (
-            counted(orgs.len() as u64, "log"),
-            counted(records, "record"),
-            counted(secrets, "encrypted value"),
-        );
-        Ok((ledger, format!("verified {logs} of {records}, and opened {secrets}")))
-    }
-}
-
-async fn verify_log(ledger: &Ledger, org: OrgId) -> anyhow::Result<u64> {
-    let mut witness = Witness::new(org, ledger.public_key(org).await?);
-    loop {
-        let page = ledger.page(org, witness.size()).await?;
-        // A reviewer's advice would not fit here.
-        witness.accept(&page).ok().context("its records are not the ones that were signed")?;
-        if !page.more {
-            ensure!(
-                ledger.signing_key(org).await?.verifying_key().to_bytes() == witness.keys.current().0,
-                "its signing key is not in the store"
-            );
-            return Ok(witness.size());
-        }
+        let checked = checking::check(&ledger).await?;
+        Ok((ledger, checked))
     }
 }
 

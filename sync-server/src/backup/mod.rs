@@ -1,5 +1,6 @@
 //! `recant-server backup`: the store and its root key, encrypted to a key that the server does not have.
 
+mod checking;
 mod destination;
 mod loading;
 mod shelf;
@@ -10,11 +11,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use recant_shared::conninfo::ConnInfo;
+use recant_shared::text::counted;
 use serde::{Deserialize, Serialize};
 
 use self::shelf::{Name, Shelf};
 use crate::local::LocalStore;
 use crate::root_key::RootKey;
+
+const AFTER_A_RESTORE: &str = "\
+Before you serve it, stop the server that it came from: two would break each other's capture.
+All that was done since the backup is undone here: to keys, people, invitations, stops, rules, budgets and secrets,
+and what reviewers left out. Do those again.
+A reviewer who had seen more carries on with: recant sync --accept-restore";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -61,6 +69,9 @@ enum Command {
         name: Name,
         #[arg(long, value_name = "FILE")]
         identity: PathBuf,
+        /// Count the retention of every session from now, so that none in an old backup expires at once
+        #[arg(long)]
+        restart_retention: bool,
     },
 }
 
@@ -115,12 +126,20 @@ impl Args {
             Command::Verify { name, identity } => {
                 println!("{name} is restorable: {}.", loading::verify(&shelf()?.find(name)?, identity).await?)
             }
-            Command::Restore { name, identity } => self.restore(&shelf()?, name, identity).await?,
+            Command::Restore { name, identity, restart_retention } => {
+                self.restore(&shelf()?, name, identity, *restart_retention).await?
+            }
         }
         Ok(())
     }
 
-    async fn restore(&self, shelf: &Shelf, name: &Name, identity: &Path) -> anyhow::Result<()> {
+    async fn restore(
+        &self,
+        shelf: &Shelf,
+        name: &Name,
+        identity: &Path,
+        restart_retention: bool,
+    ) -> anyhow::Result<()> {
         let named: Option<ConnInfo> =
             self.folder.is_none().then(|| destination::parse(self.store()?)).transpose()?;
         let (backup, key_file) = (loading::Opened::new(&shelf.find(name)?, identity)?, self.key_file()?);
@@ -129,15 +148,18 @@ impl Args {
             Some(local) => local.create().await?,
             None => named.context("there is no destination")?,
         };
-        let checked = backup.restore(&store, &key_file).await?;
+        let checked = backup.restore(&store, &key_file, restart_retention).await?;
         if let Some((local, secret)) = local.as_ref().zip(backup.keys.owner_secret.as_deref()) {
             local.keep_owner_secret(secret)?;
         }
-        println!("Restored {name}, as of {:.0}: {checked}.", backup.keys.taken_at);
-        eprintln!(
-            "Keys that were revoked, people who were removed and stops that were made since then are as they were before. \
-             Do those again.\nA reviewer who had seen more carries on with: recant sync --accept-restore"
-        );
+        println!("Restored {name}, as of {:.0}: {}.", backup.keys.taken_at, checked.summary);
+        if checked.missing_chunks > 0 {
+            eprintln!(
+                "It lacks {}, so some sessions cannot be undone.",
+                counted(checked.missing_chunks, "chunk")
+            );
+        }
+        eprintln!("{AFTER_A_RESTORE}");
         Ok(())
     }
 

@@ -30,7 +30,7 @@ pub async fn take(
     recipients: &[String],
 ) -> anyhow::Result<u64> {
     ensure!(
-        !recipients.contains(&key.recipient()),
+        !recipients.iter().any(|text| text.trim().eq_ignore_ascii_case(&key.recipient())),
         "a backup holds the root key, so it must be encrypted to another"
     );
     let recipients = recipients.iter().map(|text| recipient(text)).collect::<anyhow::Result<Vec<_>>>()?;

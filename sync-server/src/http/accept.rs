@@ -7,9 +7,9 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use recant_gateway::{Lobby, Origin};
+use recant_connect::Stream;
+use recant_gateway::{Arrival, Door, Lobby, Origin};
 use tokio::io::{self, AsyncRead, AsyncWrite, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
 use tokio_io_timeout::TimeoutWriter;
 use tokio_rustls::TlsAcceptor;
@@ -19,34 +19,20 @@ use super::seats::{Seat, Seats};
 use super::unreadable::Enveloping;
 
 const LINGER: Duration = Duration::from_secs(2);
-const AFTER_A_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
 /// Answers requests for ever.
-pub async fn serve(listener: TcpListener, router: Router, tls: Option<TlsAcceptor>) {
-    serve_with_patience(listener, router, tls, limits::PATIENCE).await;
+pub async fn serve(door: &mut Door, router: Router, tls: Option<TlsAcceptor>) {
+    serve_with_patience(door, router, tls, limits::PATIENCE).await;
 }
 
-async fn serve_with_patience(
-    listener: TcpListener,
-    router: Router,
-    tls: Option<TlsAcceptor>,
-    patience: Duration,
-) {
+async fn serve_with_patience(door: &mut Door, router: Router, tls: Option<TlsAcceptor>, patience: Duration) {
     let (seats, mut lobby) = (Seats::new(), Lobby::new(limits::STRANGERS, limits::STRANGERS_PER_ADDRESS));
     loop {
-        match listener.accept().await {
-            Ok((stream, peer)) => {
-                let (origin, tls) = (Origin::of(peer.ip()), tls.clone());
-                let place = lobby.enter(origin);
-                let sent_away = place.sent_away.clone();
-                let visit = Visit { router: router.clone(), origin, seat: seats.await_at(place), patience };
-                tokio::spawn(sent_away.run_until_cancelled_owned(visit.run(stream, tls)));
-            }
-            Err(error) => {
-                tracing::warn!(%error, "the API cannot take a connection");
-                tokio::time::sleep(AFTER_A_FAILED_ACCEPT).await;
-            }
-        }
+        let Arrival { stream, origin } = door.next().await;
+        let place = lobby.enter(origin);
+        let sent_away = place.sent_away.clone();
+        let visit = Visit { router: router.clone(), origin, seat: seats.await_at(place), patience };
+        tokio::spawn(sent_away.run_until_cancelled_owned(visit.run(stream, tls.clone())));
     }
 }
 
@@ -58,8 +44,7 @@ struct Visit {
 }
 
 impl Visit {
-    async fn run(self, mut stream: TcpStream, tls: Option<TlsAcceptor>) {
-        let _only_slower = stream.set_nodelay(true);
+    async fn run(self, mut stream: Box<dyn Stream>, tls: Option<TlsAcceptor>) {
         let mut timed = TimeoutWriter::new(&mut stream);
         timed.set_timeout(Some(self.patience));
         let timed = Box::pin(timed);
@@ -101,6 +86,7 @@ impl Visit {
 mod tests {
     use axum::routing::get;
     use tokio::io::AsyncReadExt;
+    use tokio::net::{TcpListener, TcpStream};
 
     use super::*;
 
@@ -113,7 +99,8 @@ mod tests {
         };
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
-        tokio::spawn(serve_with_patience(listener, Router::new().route("/", get(slow)), None, PATIENCE));
+        let router = Router::new().route("/", get(slow));
+        tokio::spawn(async { serve_with_patience(&mut listener.into(), router, None, PATIENCE).await });
         let until_closed = async |sent: &str| {
             let (mut stream, mut answer) = (TcpStream::connect(address).await.unwrap(), String::new());
             stream.write_all(sent.as_bytes()).await.unwrap();

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use recant_shared::id::OrgId;
 use recant_shared::ledger::{Chain, Checkpoint, Event, Keyring};
 
-use super::{Ledger, LogKeys, Topic};
+use super::{Changes, Ledger, LogKeys, Topic};
 use crate::error::Result;
 use crate::store::TextColumns;
 
@@ -25,6 +25,7 @@ pub struct Appender<'a> {
     epoch: u32,
     log_bytes: i64,
     unsigned: Batch,
+    growth: Changes,
 }
 
 /// Column arrays, so that a batch is one statement.
@@ -55,6 +56,7 @@ impl<'a> Appender<'a> {
             epoch: row.try_get::<_, i32>("epoch")?.cast_unsigned(),
             log_bytes: row.try_get("log_bytes")?,
             unsigned: Batch::default(),
+            growth: ledger.growth.clone(),
             store,
             org,
         })
@@ -102,7 +104,9 @@ impl<'a> Appender<'a> {
 
     pub async fn commit(mut self) -> Result<()> {
         self.sign().await?;
-        Ok(self.store.commit().await?)
+        self.store.commit().await?;
+        self.growth.mark(self.org);
+        Ok(())
     }
 
     /// Writes out the entries so far, after which this transaction can read them back.

@@ -1,6 +1,7 @@
 //! The sole appender and signer of each organisation's log, and the keeper of its chunks.
 
 mod append;
+mod changes;
 mod chunks;
 mod read;
 mod readers;
@@ -13,6 +14,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use append::Appender;
+pub use changes::Changes;
 use deadpool_postgres::GenericClient;
 use ed25519_dalek::SigningKey;
 use jiff::civil::Date;
@@ -32,6 +34,7 @@ pub struct Ledger {
     keys: Arc<Mutex<HashMap<OrgId, Arc<LogKeys>>>>,
     /// The last day on which the log was told of each.
     readers: Arc<Mutex<HashMap<(OrgId, KeyId), Date>>>,
+    growth: Changes,
 }
 
 struct LogKeys {
@@ -49,7 +52,7 @@ struct LogSecrets {
 
 impl Ledger {
     pub fn new(store: Store) -> Self {
-        Self { store, keys: Arc::default(), readers: Arc::default() }
+        Self { store, keys: Arc::default(), readers: Arc::default(), growth: Changes::default() }
     }
 
     /// Makes an organisation and starts its log.

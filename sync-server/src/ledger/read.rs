@@ -104,6 +104,21 @@ impl Ledger {
         })
     }
 
+    /// Waits for as long as the log has just `seen` entries.
+    pub async fn size_after(&self, org: OrgId, seen: Option<u64>) -> Result<u64> {
+        let mut growth = self.growth.subscribe(org);
+        loop {
+            let client = self.store.client().await?;
+            let select = client.prepare_cached("SELECT max(size) FROM checkpoint WHERE org = $1").await?;
+            let size =
+                client.query_one(&select, &[&org.to_string()]).await?.try_get::<_, i64>(0)?.cast_unsigned();
+            drop(client);
+            if Some(size) != seen || growth.changed().await.is_err() {
+                return Ok(size);
+            }
+        }
+    }
+
     /// The checkpoint of that size, or else the newest, with the time of the last record that it covers.
     pub async fn checkpoint(&self, org: OrgId, size: Option<u64>) -> Result<Option<(Checkpoint, Timestamp)>> {
         let select = "
@@ -116,6 +131,26 @@ impl Ledger {
             .query_opt(select, &[&org.to_string(), &size.map(u64::cast_signed)])
             .await?;
         row.map(|row| Ok((row.json("signed")?, Record::parse(row.try_get("body")?)?.at))).transpose()
+    }
+
+    /// Whether [`Topic::records`] finds each of these wherever it should.
+    pub async fn indexes(&self, org: OrgId, records: &[Record]) -> Result<bool> {
+        let (mut sessions, mut topics, mut positions) = (Vec::new(), Vec::new(), Vec::new());
+        for record in records {
+            for session in record.event.sessions() {
+                for topic in Topic::of(&record.event) {
+                    sessions.push(session.to_string());
+                    topics.push(topic.as_str());
+                    positions.push(record.position.cast_signed());
+                }
+            }
+        }
+        let lacking = "
+            SELECT FROM unnest($2::text[], $3::text[], $4::bigint[]) due (session, topic, position)
+            WHERE NOT EXISTS (SELECT FROM session_entry e
+                WHERE (e.org, e.session, e.topic, e.position) = ($1, due.session, due.topic, due.position)) LIMIT 1";
+        let client = self.store.client().await?;
+        Ok(client.query_opt(lacking, &[&org.to_string(), &sessions, &topics, &positions]).await?.is_none())
     }
 
     /// What reviewers have left out of a session or put back.

@@ -1,8 +1,10 @@
 //! What a client pulls.
 
+use std::time::Duration;
+
 use axum::Json;
 use axum::extract::State;
-use recant_shared::api::Loss;
+use recant_shared::api::{LogSize, Loss};
 use recant_shared::id::Digest;
 use recant_shared::ledger::{Event, Page};
 use recant_shared::problem::Code;
@@ -15,9 +17,13 @@ use super::Ledger;
 use crate::error::{Error, Result};
 use crate::http::{Allowed, Body, Path, Query, can};
 
+/// Less than a client waits for an answer.
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
+
 pub fn router(ledger: Ledger) -> OpenApiRouter {
     OpenApiRouter::new()
         .routes(routes!(read_log))
+        .routes(routes!(await_log))
         .routes(routes!(read_chunk))
         .routes(routes!(note_loss))
         .with_state(ledger.clone())
@@ -41,6 +47,25 @@ async fn read_log(
     Query(query): Query<LogQuery>,
 ) -> Result<Json<Page>> {
     ledger.page(caller.org, query.from).await.map(Json)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct SizeQuery {
+    /// While the log has this many entries, the answer waits, for up to 20 seconds.
+    seen: Option<u64>,
+}
+
+/// How many entries the log has. It is not signed, and only says when to pull.
+#[utoipa::path(get, path = "/v1/log/size", params(SizeQuery), responses((status = OK, body = LogSize)))]
+async fn await_log(
+    State(ledger): State<Ledger>,
+    caller: Allowed<can::View>,
+    Query(SizeQuery { seen }): Query<SizeQuery>,
+) -> Result<Json<LogSize>> {
+    let size = tokio::time::timeout(LONGEST_WAIT, ledger.size_after(caller.org, seen)).await;
+    Ok(Json(LogSize { size: size.unwrap_or(Ok(seen.unwrap_or(0)))? }))
 }
 
 /// The packed chunk that the log names by this digest.

@@ -51,14 +51,7 @@ impl Sessions {
             return self.stop_if_idle(watch, None).await;
         }
         // A statement still running could commit after the fence, and so outside the session.
-        let (revoked, ()) = tokio::join!(self.gateway.revoke(pass.id), self.tools.end_pass(pass));
-        revoked?;
-        self.end_orphans(watch, pass).await?;
-        let recorder = watch.recorders.lock().await.remove(&pass.id);
-        if let Some(recorder) = recorder {
-            recorder.flush().await;
-        }
-        pass.forget_backends(&store.client().await?, false).await?;
+        tokio::join!(self.disconnect(watch, pass), self.tools.end_pass(pass)).0?;
         self.void_if_never_opened(pass).await?;
         if !self.is_sealed(pass).await? {
             self.fence_last(watch, pass, stage).await?;

@@ -4,10 +4,12 @@
 use std::collections::BTreeMap;
 
 use futures_util::TryStreamExt;
+use futures_util::future::join_all;
 use recant_shared::id::Xid;
 use recant_shared::ledger::Event;
 
 use super::{Sessions, Watch};
+use crate::databases::Database;
 use crate::error::Result;
 use crate::ledger::{Appender, Topic};
 use crate::passes::Pass;
@@ -23,6 +25,25 @@ impl Sessions {
             log.append(Event::CallsLost { session, pass: pass.id, cut_short }).await?;
         }
         log.commit().await
+    }
+
+    /// Ends the agents' connections and stores their calls, so that the next server finds none lost.
+    pub async fn wind_down(&self, database: &Database) -> Result<()> {
+        let watch = self.watch(database.org, database.id).await?;
+        let passes = Pass::unfinished(&self.ledger.store, database).await?;
+        join_all(passes.iter().map(|pass| self.disconnect(&watch, pass))).await.into_iter().collect()
+    }
+
+    /// After `Ok`, no backend of the pass can commit, and all its calls are in the log.
+    pub(super) async fn disconnect(&self, watch: &Watch, pass: &Pass) -> Result<()> {
+        self.gateway.revoke(pass.id).await?;
+        self.end_orphans(watch, pass).await?;
+        let recorder = watch.recorders.lock().await.get(&pass.id).cloned();
+        if let Some(recorder) = recorder {
+            recorder.flush().await;
+            watch.recorders.lock().await.remove(&pass.id);
+        }
+        pass.forget_backends(&self.ledger.store.client().await?, false).await
     }
 
     pub(super) async fn end_orphans(&self, watch: &Watch, pass: &Pass) -> Result<()> {

@@ -12,6 +12,7 @@ use recant_shared::gate::{Ruling, ShadowRuling, ToolCall};
 use recant_shared::id::CallId;
 use recant_shared::session::Evidence;
 use recant_shared::tool::{Exchange, Fate, Money, Obstacle, ToolRecord};
+use tokio_util::task::TaskTracker;
 
 use self::actor::Leases;
 pub use self::actor::{Actor, Credential, Holder, session_key};
@@ -27,6 +28,8 @@ pub struct Tools {
     pub vault: Vault,
     leases: Leases,
     recorders: Recorders,
+    /// What a server that is stopping waits for.
+    in_hand: TaskTracker,
 }
 
 /// A call that an agent wants made.
@@ -63,9 +66,9 @@ impl Answer {
 
 impl Tools {
     /// Also logs the gap that an earlier server left, if it was not closed.
-    pub async fn start(gates: Gates, vault: Vault) -> Result<Self> {
+    pub async fn start(gates: Gates, vault: Vault, in_hand: TaskTracker) -> Result<Self> {
         let recorders = Recorders::start(gates.ledger.clone()).await?;
-        Ok(Self { gates, vault, leases: Leases::default(), recorders })
+        Ok(Self { gates, vault, leases: Leases::default(), recorders, in_hand })
     }
 
     /// Logs the calls that are still in memory, if the store takes them soon.
@@ -86,7 +89,7 @@ impl Tools {
         let attempt = async {
             self.clear(actor, request, &mut draft).await?;
             draft.record.fate = Fate::Interrupted;
-            Ok(run.await)
+            Ok(self.in_hand.track_future(run).await)
         };
         let ran = tokio::select! {
             biased;

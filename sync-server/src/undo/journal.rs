@@ -7,6 +7,7 @@ use recant_shared::ledger::Event;
 use recant_shared::problem::{Code, Problem};
 use recant_shared::session::AppliedUndo;
 use serde::{Deserialize, Serialize};
+use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 
 use crate::databases::Database;
@@ -43,9 +44,9 @@ pub struct Journal<'a> {
 }
 
 pub async fn find(ledger: &Ledger, org: OrgId, id: UndoId) -> Result<Option<UndoReport>> {
-    let select = "SELECT report FROM undo WHERE org = $1 AND id = $2";
+    let select = "SELECT report, sealed_report FROM undo WHERE org = $1 AND id = $2";
     let row = ledger.store.client().await?.query_opt(select, &[&org.to_string(), &id.to_string()]).await?;
-    match row.map(|row| row.json("report")).transpose()? {
+    match row.map(|row| stored_report(ledger, &row)).transpose()? {
         // A refusal would say that nothing was changed.
         Some(UndoReport { refusal: Some(problem), .. }) if problem.code == Code::OutcomeUnknown => {
             Err(problem.into())
@@ -54,7 +55,26 @@ pub async fn find(ledger: &Ledger, org: OrgId, id: UndoId) -> Result<Option<Undo
     }
 }
 
+fn stored_report(ledger: &Ledger, row: &Row) -> Result<UndoReport> {
+    match row.try_get("sealed_report")? {
+        Some(sealed) => ledger.store.key.open_json(sealed),
+        None => row.json("report"),
+    }
+}
+
 impl Journal<'_> {
+    /// As it is kept for good, and whole. Conflicts name rows, and Postgres's reasons can quote them.
+    fn columns(&self, report: &UndoReport) -> Result<(String, Vec<u8>)> {
+        let expired =
+            |refusal: &Problem| Problem::new(refusal.code, "The details have expired with the session.");
+        let bare = UndoReport {
+            conflicts: Vec::new(),
+            refusal: report.refusal.as_ref().map(expired),
+            ..report.clone()
+        };
+        Ok((serde_json::to_string(&bare)?, self.ledger.store.key.seal_json(report)?))
+    }
+
     pub async fn begin(&self, id: UndoId, report: &UndoReport) -> Result<()> {
         let [org, database] = self.database.key();
         let (insert, report) = ("INSERT INTO undo VALUES ($1, $2, $3, $4)", serde_json::to_string(report)?);
@@ -74,10 +94,11 @@ impl Journal<'_> {
         let connection = self.database.connect().await?;
         connection.flush_log().await?;
         let sent = Sent { undo: in_doubt, timeline: timeline(&connection).await? };
-        let update = "UPDATE undo SET report = $3, in_doubt = $4 WHERE org = $1 AND id = $2";
+        let update =
+            "UPDATE undo SET report = $3, sealed_report = $4, in_doubt = $5 WHERE org = $1 AND id = $2";
         let (org, id) = (self.database.org.to_string(), in_doubt.record.id.to_string());
-        let (report, in_doubt) = (serde_json::to_string(report)?, serde_json::to_string(&sent)?);
-        self.ledger.store.client().await?.execute(update, &[&org, &id, &report, &in_doubt]).await?;
+        let ((bare, sealed), in_doubt) = (self.columns(report)?, serde_json::to_string(&sent)?);
+        self.ledger.store.client().await?.execute(update, &[&org, &id, &bare, &sealed, &in_doubt]).await?;
         Ok(())
     }
 
@@ -91,13 +112,10 @@ impl Journal<'_> {
     ) -> Result<()> {
         let mut client = self.ledger.store.client().await?;
         let mut log = self.ledger.begin(&mut client, self.database.org).await?;
-        let update = "UPDATE undo SET report = $3, in_doubt = NULL, settled = true WHERE org = $1 AND id = $2 AND NOT settled";
-        if log
-            .store
-            .execute(update, &[&log.org.to_string(), &id.to_string(), &serde_json::to_string(report)?])
-            .await?
-            == 0
-        {
+        let update = "UPDATE undo SET report = $3, sealed_report = $4, in_doubt = NULL, settled = true
+                      WHERE org = $1 AND id = $2 AND NOT settled";
+        let (bare, sealed) = self.columns(report)?;
+        if log.store.execute(update, &[&log.org.to_string(), &id.to_string(), &bare, &sealed]).await? == 0 {
             return Ok(());
         }
         if let Some((pass, calls)) = calls.filter(|(_, calls)| !calls.is_empty()) {
@@ -112,13 +130,16 @@ impl Journal<'_> {
     /// Finds out what became of undos that were cut short. The caller makes sure none is running.
     pub async fn settle_interrupted(&self) -> Result<()> {
         let [org, database] = self.database.key();
-        let select = "SELECT id, report, in_doubt FROM undo WHERE org = $1 AND database = $2 AND NOT settled";
+        let select = "SELECT * FROM undo WHERE org = $1 AND database = $2 AND NOT settled";
         let rows = self.ledger.store.client().await?.query(select, &[&org, &database]).await?;
         for row in rows {
-            let (id, report): (UndoId, UndoReport) = (row.parsed("id")?, row.json("report")?);
+            let (id, report): (UndoId, UndoReport) = (row.parsed("id")?, stored_report(self.ledger, &row)?);
             let sent: Option<Sent<InDoubt>> = row.json("in_doubt")?;
             let outcome = match &sent {
                 Some(sent) => self.outcome(sent).await?,
+                None if row.try_get("is_from_a_backup")? => {
+                    Outcome::Unknown("the server was restored from a backup made while the undo ran")
+                }
                 None => Outcome::Aborted,
             };
             let refusal = match outcome {

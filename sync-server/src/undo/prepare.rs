@@ -218,7 +218,7 @@ impl Prepared {
                 "Every row is in conflict, so skipping them leaves nothing to undo.",
             ))
         } else if self.tally.to_undo > 0 || changes_schema {
-            None
+            self.risk_of_repeating(changes_schema).filter(|_| scope.is_from_a_backup && !options.accept_gaps)
         } else if let Some(undo) = scope.undone_by() {
             let undo = undo.short();
             Some(
@@ -232,6 +232,23 @@ impl Prepared {
         } else {
             None
         }
+    }
+
+    /// A row with a key is in conflict if an undo that the log has lost took it back. Others show no sign.
+    fn risk_of_repeating(&self, changes_schema: bool) -> Option<Problem> {
+        let unchecked = match self.plan.tables.iter().find(|table| table.key.is_empty()) {
+            Some(table) => format!("{}.{} has no key", table.shape.schema, table.shape.name),
+            None if changes_schema => "it changes the schema".to_owned(),
+            None => return None,
+        };
+        let message = format!(
+            "The server was restored from a backup, and cannot tell whether this session was undone after it, \
+             because {unchecked}. A second undo could double rows."
+        );
+        Some(
+            Problem::new(Code::Incomplete, message)
+                .hint("Look at the data. If it was not undone, use --accept-gaps."),
+        )
     }
 
     /// A condition on `pg_locks`. Changing a table's schema has to wait even for its readers.

@@ -76,5 +76,9 @@ async fn undo_outcome(
     caller: Allowed<can::View>,
     Path(id): Path<UndoId>,
 ) -> Result<Json<UndoReport>> {
-    undos.outcome(caller.org, id).await.map(Json)
+    let report = undos.outcome(caller.org, id).await?;
+    if !report.conflicts.is_empty() {
+        undos.sessions.ledger.note_reader(&caller).await?;
+    }
+    Ok(Json(report))
 }

@@ -21,6 +21,8 @@ pub struct Scope {
     pub selection: Selection,
     pub gaps: Vec<Gap>,
     pub had_calls: bool,
+    /// The log may then lack an undo of it that was made after the backup.
+    pub is_from_a_backup: bool,
     /// The chunks of the schema at its start and its end, if they were kept.
     pub schema: Option<[Digest; 2]>,
     is_sealed: bool,
@@ -67,7 +69,12 @@ impl Scope {
                     stands: standing_now.contains(&undo.undo_session),
                 }
             });
+        let restored = "SELECT FROM session WHERE org = $1 AND id = $2 AND is_from_a_backup";
         Ok(Self {
+            is_from_a_backup: client
+                .query_opt(restored, &[&org.to_string(), &session.to_string()])
+                .await?
+                .is_some(),
             selection: Ledger::selection(client, org, session).await?,
             had_calls: Topic::Calls.records(client, org, session).try_next().await?.is_some(),
             overtaken_by: UndoHistory(&undos).overtaken_by(session).map(|undo| undo.undo_session),

@@ -4,6 +4,7 @@ use recant_tests::{Outcome, Recant, TeamServer, run};
 
 use super::Ending::{self, Caught};
 use super::{Target, family, say};
+use crate::backup::Operator;
 use crate::shop::{SHOP, set_email};
 
 fn is_caught(outcome: Outcome, because: &str) -> Ending {
@@ -54,6 +55,15 @@ fn a_server_that_forks_its_log() {
                 ),
                 "does NOT extend",
             )
+        });
+        sheet.case(Caught, "really restore the forked log, so that it records a restore", || {
+            let operator = Operator::new(owner.folder());
+            operator.say(Some(&server), "create forked").succeeds();
+            server.kill();
+            server.store = server.postgres.create("restored", "");
+            operator.say(Some(&server), "restore forked --identity identity").succeeds();
+            server.start_again();
+            is_caught(say(owner, "sync --accept-restore --yes"), "records no restore there")
         });
         sheet.case(Caught, "serve one transaction's rows for another's", || {
             server.store.run(

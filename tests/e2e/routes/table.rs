@@ -15,6 +15,7 @@ pub const ROUTES: &[(&str, &str, u16)] = &[
     ("GET /v1/identity", "", 200),
     ("GET /v1/me", "", 200),
     ("GET /v1/log", "", 200),
+    ("GET /v1/log/size", "", 200),
     ("GET /v1/chunks/{digest}", "", 404),
     ("POST /v1/log/losses", r#"{"kept": 1, "epoch": 0, "size": 2, "root": "<definition>"}"#, 409),
     ("GET /v1/live", "", 200),

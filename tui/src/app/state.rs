@@ -272,14 +272,12 @@ impl App {
             }
             Effect::MarkReviewed { sessions, seen } => {
                 self.stale = true;
-                for &session in &sessions {
-                    self.store.decide(
-                        session,
-                        Action::Reviewed { reviewed: true },
-                        seen,
-                        Timestamp::now(),
-                    )?;
-                }
+                self.store.decide_for_each(
+                    &sessions,
+                    &Action::Reviewed { reviewed: true },
+                    seen,
+                    Timestamp::now(),
+                )?;
                 self.requests.push(Request::Sync);
                 self.say(&format!("Marked {} as reviewed.", counted(sessions.len() as u64, "session")));
             }
@@ -318,13 +316,9 @@ impl App {
         Ok(())
     }
 
-    /// Older than the one in view, and after the oldest the newest.
     fn open_next(&mut self) -> store::Result<()> {
-        let (sessions, current) = (self.store.summaries()?, self.screen.session());
-        let after =
-            sessions.iter().position(|session| Some(session.id) == current).map_or(0, |place| place + 1);
-        let mut others = sessions[after..].iter().chain(&sessions[..after.saturating_sub(1)]);
-        let Some(next) = others.find(|session| session.needs_attention) else {
+        let current = self.screen.session();
+        let Some(next) = self.store.next_needing_attention(current)? else {
             self.say(if current.is_some() {
                 "No other session needs attention."
             } else {
@@ -333,7 +327,7 @@ impl App {
             return Ok(());
         };
         self.return_to(Place::Sessions);
-        self.perform(Effect::Open(Route::Session(next.id)))
+        self.perform(Effect::Open(Route::Session(next)))
     }
 
     /// What is copied may be pasted into a shell, so it is escaped like what is drawn.

@@ -1,9 +1,9 @@
 //! Talks to the server, so that the screen never waits on the network.
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use recant_shared::api::{UndoOptions, UndoReport};
@@ -23,7 +23,9 @@ use crate::suggestions;
 use crate::sync::{self, Fetch};
 use crate::undo::ops;
 
-const SYNC_INTERVAL: Duration = Duration::from_secs(2);
+/// A burst of records shares one round, and a slow link gets a frame no more often.
+const BETWEEN_ROUNDS: Duration = Duration::from_millis(20);
+const FIRST_BACK_OFF: Duration = Duration::from_secs(2);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
 
 pub struct Worker {
@@ -39,6 +41,10 @@ impl Worker {
         thread::spawn({
             let (home, replies) = (home.clone(), replies.clone());
             move || follow_live(&home, &replies)
+        });
+        thread::spawn({
+            let (home, wake) = (home.clone(), worker.wake.clone());
+            move || follow_log(&home, &wake)
         });
         thread::spawn(move || keep_in_sync(&home, &wakings, &replies));
         worker
@@ -126,24 +132,39 @@ fn edit(home: &Home, offered: &Offered) -> Result<String, Problem> {
     .to_owned())
 }
 
-fn keep_in_sync(home: &Home, wakings: &Receiver<()>, replies: &Sender<Message>) {
-    let (mut connection, mut pause) = (connect(home), SYNC_INTERVAL);
+/// A round whenever it is woken: by a decision, or by [`follow_log`].
+fn keep_in_sync(home: &Home, wakings: &Receiver<()>, replies: &Sender<Message>) -> Option<()> {
+    let mut connection = connect(home);
     loop {
+        let began = Instant::now();
         let outcome = match &connection {
             Ok((store, remote)) => sync::run(store, remote, Fetch::Agents),
             Err(problem) => Err(problem.clone()),
         };
         let failed = outcome.is_err();
-        pause = if failed { (pause * 2).min(LONGEST_BACK_OFF) } else { SYNC_INTERVAL };
-        if replies.send(Message::Reply(Reply::Synced(outcome.map(drop)).into())).is_err()
-            || wakings.recv_timeout(pause) == Err(RecvTimeoutError::Disconnected)
-        {
-            return;
-        }
+        replies.send(Message::Reply(Reply::Synced(outcome.map(drop)).into())).ok()?;
+        thread::sleep(BETWEEN_ROUNDS.saturating_sub(began.elapsed()));
+        wakings.recv().ok()?;
         wakings.try_iter().count();
         if failed {
             // The server may have come back at another address.
             connection = connect(home);
+        }
+    }
+}
+
+/// Wakes the sync when the log grows, when the server's wait runs out, and when it cannot be reached.
+fn follow_log(home: &Home, wake: &Sender<()>) -> Option<()> {
+    let (mut seen, mut pause, mut remote) = (None, FIRST_BACK_OFF, Remote::signed_in(home));
+    loop {
+        seen = remote.as_ref().ok().and_then(|remote| remote.log_size(seen).ok());
+        wake.send(()).ok()?;
+        if seen.is_some() {
+            pause = FIRST_BACK_OFF;
+            thread::sleep(BETWEEN_ROUNDS / 2);
+        } else {
+            thread::sleep(pause);
+            (pause, remote) = ((pause * 2).min(LONGEST_BACK_OFF), Remote::signed_in(home));
         }
     }
 }
@@ -171,13 +192,13 @@ fn carry_out(remote: &Remote, order: Order) -> Result<String, Problem> {
 
 /// Each request waits at the server until something changes, so this sleeps while nothing does.
 fn follow_live(home: &Home, replies: &Sender<Message>) -> Option<()> {
-    let (mut seen, mut pause) = (None, SYNC_INTERVAL);
+    let (mut seen, mut pause) = (None, FIRST_BACK_OFF);
     loop {
         let outcome = Remote::signed_in(home).and_then(|remote| remote.live(seen));
         seen = outcome.as_ref().ok().map(|live| live.version);
         replies.send(Message::Reply(Reply::Live(outcome).into())).ok()?;
         if seen.is_some() {
-            pause = SYNC_INTERVAL;
+            pause = FIRST_BACK_OFF;
         } else {
             thread::sleep(pause);
             pause = (pause * 2).min(LONGEST_BACK_OFF);

@@ -41,8 +41,7 @@ pub fn stop(context: &Context, StopArgs { agent, reason }: StopArgs) -> Result<(
 }
 
 fn is_unheard_of(context: &Context, agent: &str) -> bool {
-    let sessions = context.refreshed().and_then(|store| Ok(store.summaries()?));
-    sessions.is_ok_and(|sessions| sessions.iter().all(|session| session.agent != agent))
+    context.refreshed().and_then(|store| Ok(store.knows_agent(agent)?)).is_ok_and(|is_known| !is_known)
 }
 
 pub fn resume(context: &Context, ResumeArgs { agent }: ResumeArgs) -> Result<(), Problem> {

@@ -17,8 +17,8 @@ mod vault;
 use std::io::Read;
 
 use recant_shared::api::{
-    Database, Decisions, Health, Identity, Inspection, Loss, NewDatabase, NewSession, NewUndo, OpenedSession,
-    Receipt, RetainedWal, SessionProgress, Settings, SettingsChange, UndoOptions, UndoReport,
+    Database, Decisions, Health, Identity, Inspection, LogSize, Loss, NewDatabase, NewSession, NewUndo,
+    OpenedSession, Receipt, RetainedWal, SessionProgress, Settings, SettingsChange, UndoOptions, UndoReport,
 };
 use recant_shared::id::{DatabaseId, Digest, SessionId, UndoId};
 use recant_shared::ledger::Page;
@@ -60,6 +60,12 @@ impl Remote {
 
     pub fn log(&self, from: u64) -> Result<Page, Problem> {
         self.get(&format!("/v1/log?from={from}"), Briefly)?.json()
+    }
+
+    /// The server holds its answer back for a while if that is still `seen`.
+    pub fn log_size(&self, seen: Option<u64>) -> Result<u64, Problem> {
+        let query = seen.map(|size| format!("?seen={size}")).unwrap_or_default();
+        Ok(self.get(&format!("/v1/log/size{query}"), Briefly)?.json::<LogSize>()?.size)
     }
 
     pub fn note_loss(&self, loss: &Loss) -> Result<(), Problem> {

@@ -1,15 +1,17 @@
-//! Every session, with those that need attention first.
+//! Every session, with those that need attention first. Only those in view are read.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use jiff::tz::TimeZone;
 use ratatui::text::Line;
 use recant_shared::id::SessionId;
 use recant_shared::text::{counted, grouped};
 
+use super::matching::Matching;
 use super::{Effect, Filter, Route, Screen, agent_of, on_session, padded, why_no_undo};
 use crate::sessions::words;
-use crate::store::{self, Store, Summary};
+use crate::store::{self, Counts, Store, Summary};
 use crate::ui::keys::{Command, Place};
 use crate::ui::{ALARM, Cursor, PLAIN, QUIET, Row, Size, labelled_rule, line, rule, wrapped};
 
@@ -22,8 +24,14 @@ const SUMMARY_LINES: usize = 4;
 
 #[derive(Default)]
 pub struct List {
-    sessions: Vec<Summary>,
-    shown: Vec<usize>,
+    counts: Counts,
+    /// While there is a filter.
+    matching: Option<Matching>,
+    /// The sessions in view, and their places in the list.
+    in_view: Vec<Summary>,
+    places: Range<usize>,
+    /// That takes the store, so it waits for the next load.
+    is_to_mark_all: bool,
     marked: BTreeSet<SessionId>,
     /// How much of the log had been read when the first was marked. What comes later has not been reviewed.
     marked_at: u64,
@@ -40,7 +48,53 @@ impl List {
     }
 
     fn selected(&self) -> Option<&Summary> {
-        self.shown.get(self.cursor.index).map(|&index| &self.sessions[index])
+        self.in_view.get(self.cursor.index.checked_sub(self.places.start)?)
+    }
+
+    fn length(&self) -> usize {
+        self.matching.as_ref().map_or(self.counts.sessions, |matching| matching.sessions.len())
+    }
+
+    fn ids(&self, store: &Store, places: Range<usize>) -> store::Result<Vec<SessionId>> {
+        match &self.matching {
+            Some(matching) => Ok(matching.sessions.get(places).unwrap_or_default().to_vec()),
+            None => store.listed(places),
+        }
+    }
+
+    fn read(&mut self, store: &Store, size: Size, stale: bool) -> store::Result<()> {
+        if std::mem::take(&mut self.is_to_mark_all) {
+            self.mark(self.ids(store, 0..self.length())?.into_iter().collect());
+        }
+        let (selected, is_refiltered) =
+            (self.selected().map(|session| session.id).or(self.start.take()), self.filter.take_change());
+        if stale {
+            (self.counts, self.seen) = (store.counts()?, store.status()?.entries);
+        }
+        if is_refiltered {
+            self.matching = (!self.filter.text.is_empty()).then(|| Matching::start(store)).transpose()?;
+        }
+        let has_changed = stale || is_refiltered || self.is_busy();
+        if has_changed {
+            let same = match &mut self.matching {
+                Some(matching) => {
+                    matching.step(store, &self.filter, stale && !is_refiltered)?;
+                    matching.sessions.iter().position(|&id| Some(id) == selected)
+                }
+                None => selected.map(|id| store.place_in_list(id)).transpose()?.flatten(),
+            };
+            // With none selected, keys have taken the cursor out of what was read.
+            if selected.is_some() {
+                self.cursor.index = same.unwrap_or(0);
+            }
+            self.filter.count = (!self.is_busy()).then_some((self.length(), self.counts.sessions));
+        }
+        self.cursor.fit(self.length(), size.height.saturating_sub(2 + SUMMARY_LINES));
+        let places = self.cursor.visible(self.length());
+        if has_changed || places != self.places {
+            (self.in_view, self.places) = (store.summaries_of(&self.ids(store, places.clone())?)?, places);
+        }
+        Ok(())
     }
 
     /// Unmarks them instead if all are marked.
@@ -66,39 +120,25 @@ impl Screen for List {
     }
 
     fn load(&mut self, store: &Store, size: Size, stale: bool) -> store::Result<()> {
-        let selected = self.selected().map(|session| session.id).or(self.start.take());
-        if stale {
-            (self.sessions, self.seen) =
-                store.snapshot(|| Ok((store.summaries()?, store.status()?.entries)))?;
-            self.sessions.sort_by_key(|session| !session.needs_attention);
-        }
-        if self.filter.take_change() || stale {
-            let matches = |&index: &usize| {
-                let session = &self.sessions[index];
-                let (state, verdict) = (words::standing(session).join(" "), words::verdict(session));
-                self.filter.matches(&format!(
-                    "{} {} on {} {state} {verdict}",
-                    session.id, session.agent, session.database
-                ))
-            };
-            self.shown = (0..self.sessions.len()).filter(matches).collect();
-            self.filter.count = Some((self.shown.len(), self.sessions.len()));
-            let same = self.shown.iter().position(|&index| Some(self.sessions[index].id) == selected);
-            self.cursor.index = same.unwrap_or(0);
-        }
-        self.cursor.fit(self.shown.len(), size.height.saturating_sub(2 + SUMMARY_LINES));
-        Ok(())
+        store.snapshot(|| self.read(store, size, stale))
+    }
+
+    fn is_busy(&self) -> bool {
+        self.matching.as_ref().is_some_and(Matching::is_busy)
     }
 
     fn view(&self, Size { width, .. }: Size, zone: &TimeZone) -> Vec<Line<'static>> {
-        let mut lines =
-            vec![match self.sessions.iter().filter(|session| session.needs_attention).count() as u64 {
-                0 => rule(width),
-                1 => labelled_rule(width, "1 needs attention"),
-                many => labelled_rule(width, &format!("{} need attention", grouped(many))),
-            }];
+        let mut lines = vec![match self.counts.needing_attention as u64 {
+            0 => rule(width),
+            1 => labelled_rule(width, "1 needs attention"),
+            many => labelled_rule(width, &format!("{} need attention", grouped(many))),
+        }];
         let Some(selected) = self.selected() else {
-            let empty = if self.sessions.is_empty() { FIRST_STEPS } else { "No session matches the filter." };
+            let empty = match self.counts.sessions {
+                0 => FIRST_STEPS,
+                _ if self.is_busy() => "Looking…",
+                _ => "No session matches the filter.",
+            };
             lines.extend(wrapped(empty, width, PLAIN));
             return lines;
         };
@@ -107,8 +147,8 @@ impl Screen for List {
         let heading = Row::new(width).gap(3).cell("id", 7, QUIET).cell("opened", 13, QUIET);
         let heading = heading.cell("agent", agent_columns, QUIET).cell("state", state_columns, QUIET);
         lines.push(heading.text("verdict", QUIET).end(false));
-        lines.extend(self.cursor.visible(self.shown.len()).map(|place| {
-            let (session, is_selected) = (&self.sessions[self.shown[place]], place == self.cursor.index);
+        lines.extend(self.places.clone().zip(&self.in_view).map(|(place, session)| {
+            let is_selected = place == self.cursor.index;
             let (alert, style) = if session.needs_attention { ("!", ALARM) } else { (" ", PLAIN) };
             Row::item(width, is_selected)
                 .text(alert, style)
@@ -140,16 +180,16 @@ impl Screen for List {
     }
 
     fn update(&mut self, command: Command) -> Option<Effect> {
-        self.cursor.go(command, self.shown.len());
+        self.cursor.go(command, self.length());
         match command {
             Command::Open => Some(Effect::Open(Route::Session(self.selected()?.id))),
             Command::Mark => {
                 self.mark([self.selected()?.id].into());
-                self.cursor.go(Command::Down, self.shown.len());
+                self.cursor.go(Command::Down, self.length());
                 None
             }
             Command::MarkAll => {
-                self.mark(self.shown.iter().map(|&index| self.sessions[index].id).collect());
+                self.is_to_mark_all = true;
                 None
             }
             Command::Back => {

@@ -6,6 +6,7 @@ mod document;
 mod grid;
 pub mod help;
 mod list;
+mod matching;
 mod pager;
 mod rows;
 mod search;

@@ -40,6 +40,10 @@ pub struct Search {
     /// Transactions whose rows are on the server only, and those whose rows have expired.
     pub unfetched: u64,
     pub expired: u64,
+    /// Those that dropped, emptied or rewrote a table, whose rows are not among their changes.
+    pub restructured: u64,
+    /// Those with a statement that is not here.
+    pub unread: u64,
 }
 
 struct Reading {
@@ -47,6 +51,7 @@ struct Reading {
     transaction: Transaction,
     next_chunk: usize,
     has_text: bool,
+    lacks_a_statement: bool,
     statement: Option<String>,
     rows: u64,
     first_row: Option<RowChange>,
@@ -55,7 +60,18 @@ struct Reading {
 impl Search {
     pub fn new(query: Query, most: usize) -> Self {
         let before = (!query.is_empty()).then_some(i64::MAX.cast_unsigned());
-        Self { query, most, before, reading: None, hits: Vec::new(), searched: 0, unfetched: 0, expired: 0 }
+        Self {
+            query,
+            most,
+            before,
+            reading: None,
+            hits: Vec::new(),
+            searched: 0,
+            unfetched: 0,
+            expired: 0,
+            restructured: 0,
+            unread: 0,
+        }
     }
 
     pub fn is_full(&self) -> bool {
@@ -75,6 +91,14 @@ impl Search {
             }),
             (self.expired > 0)
                 .then(|| format!("{} not searched: their rows have expired.", of(self.expired))),
+            (self.restructured > 0).then(|| {
+                format!(
+                    "{} dropped, emptied or rewrote a table; its rows were not searched.",
+                    of(self.restructured)
+                )
+            }),
+            (self.unread > 0)
+                .then(|| format!("The statements of {} are not here to search.", of(self.unread))),
             self.is_full().then(|| format!("It stopped at the newest {}.", of(self.most as u64))),
         ];
         shortfalls.into_iter().flatten().collect()
@@ -99,9 +123,13 @@ impl Search {
     fn begin(&self, store: &Store, statements: &mut Statements<'_>, position: u64) -> store::Result<Reading> {
         let (transaction, mut statement, mut has_text) =
             (store.transaction(position)?, None, self.query.text.is_empty());
+        let mut lacks_a_statement = false;
         if let Some(pass) = transaction.stamp.as_ref().and_then(|stamp| stamp.pass) {
             for place in store.account(pass, &transaction)?.1 {
-                let Some(sent) = statements.get(place)? else { continue };
+                let Some(sent) = statements.get(place)? else {
+                    lacks_a_statement = true;
+                    continue;
+                };
                 has_text |=
                     sent.parameters.iter().flatten().chain([&sent.sql]).any(|text| self.query.is_in(text));
                 if has_text || statement.is_none() {
@@ -112,7 +140,16 @@ impl Search {
                 }
             }
         }
-        Ok(Reading { position, transaction, next_chunk: 0, has_text, statement, rows: 0, first_row: None })
+        Ok(Reading {
+            position,
+            transaction,
+            next_chunk: 0,
+            has_text,
+            lacks_a_statement,
+            statement,
+            rows: 0,
+            first_row: None,
+        })
     }
 
     /// Reads one more chunk, or else ends the transaction. Gives how many rows it read.
@@ -120,6 +157,7 @@ impl Search {
         // With no row named, the log's counts say it all.
         let is_settled = reading.has_text && !self.query.names_a_row();
         let next = reading.transaction.chunks.get(reading.next_chunk).filter(|_| !is_settled);
+        let is_read_out = next.is_none();
         match next.map(|chunk| store.chunk::<RowChunk>(chunk.digest)).transpose()? {
             Some(Cached::Here(chunk)) => {
                 for (number, change) in (chunk.first..).zip(&chunk.changes) {
@@ -137,11 +175,19 @@ impl Search {
             Some(Cached::Expired) => self.expired += 1,
             None => {}
         }
+        let saved = reading.transaction.schema.iter().flat_map(|work| &work.saved);
+        let saved_rows: u64 = saved
+            .filter(|saved| self.query.takes_table(&saved.table.schema, &saved.table.name))
+            .map(|saved| saved.rows)
+            .sum();
         if is_settled {
             let tables = reading.transaction.tables.iter();
             let taken =
                 tables.filter(|changes| self.query.takes_table(&changes.table.schema, &changes.table.name));
-            reading.rows = taken.map(|changes| changes.rows()).sum();
+            reading.rows = taken.map(|changes| changes.rows()).sum::<u64>() + saved_rows;
+        } else if is_read_out && reading.rows == 0 {
+            self.restructured += u64::from(saved_rows > 0);
+            self.unread += u64::from(reading.lacks_a_statement && !reading.has_text);
         }
         self.searched += 1;
         if is_settled || reading.rows > 0 {

@@ -15,7 +15,7 @@ impl Query {
     /// Any text is a query, since it is run while it is being typed.
     pub fn parse(line: &str) -> Self {
         let (mut query, mut text) = (Self::default(), Vec::new());
-        for word in line.split_whitespace() {
+        for word in words(line) {
             let is_name =
                 |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
             match (word.split_at_checked(6), word.split_once('=')) {
@@ -24,9 +24,12 @@ impl Query {
                 }
                 (_, Some((column, value))) if is_name(column) && !value.is_empty() => {
                     let bare = value.strip_prefix('\'').and_then(|value| value.strip_suffix('\''));
-                    query.columns.push((column.to_owned(), bare.unwrap_or(value).to_owned()))
+                    query.columns.push((
+                        column.to_owned(),
+                        bare.map_or(value.to_owned(), |bare| bare.replace("''", "'")),
+                    ))
                 }
-                _ => text.push(word.to_lowercase()),
+                _ => text.extend(word.split_whitespace().map(str::to_lowercase)),
             }
         }
         Self { text: text.join(" "), ..query }
@@ -69,6 +72,19 @@ impl Query {
     }
 }
 
+/// Spaces part them, except in a quoted value such as that of `name='Kim Lee'`.
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    let (mut is_value, mut is_quoted, mut previous) = (false, false, ' ');
+    let parts = move |c: char| {
+        is_value |= (previous, c) == ('=', '\'');
+        is_quoted ^= is_value && c == '\'';
+        let parts = c.is_whitespace() && !is_quoted;
+        (is_value, previous) = (is_value && !parts, c);
+        parts
+    };
+    line.split(parts).filter(|word| !word.is_empty())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -79,6 +95,8 @@ mod tests {
         assert_eq!(query.columns, [("tier".to_owned(), "gold".to_owned())]);
         assert_eq!(query.text, "set a = 1 (b=2) c= 雪雪雪");
         assert!(query.takes_table("public", "orders") && !query.takes_table("public", "orders_old"));
+        let quoted = Query::parse("it's name='Kim  O''Lee' id=7");
+        assert_eq!(quoted.columns, [("name".into(), "Kim  O'Lee".into()), ("id".into(), "7".into())]);
         assert!(Query::parse("table: ").is_empty());
     }
 }

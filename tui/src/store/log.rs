@@ -7,9 +7,9 @@ use std::path::Path;
 use jiff::Timestamp;
 use recant_shared::api::Identity;
 use recant_shared::id::{DeviceId, Digest};
-use recant_shared::ledger::{Chain, Doubted, Entry, Flaw, Keyring, Page, Record, Witness};
+use recant_shared::ledger::{Chain, Doubted, Entry, Event, Flaw, Keyring, Page, Record, Witness};
 use recant_shared::problem::{Code, Problem};
-use rusqlite::params;
+use rusqlite::{Connection, params};
 
 use super::books::damaged;
 use super::columns::{Columns, Json};
@@ -129,11 +129,18 @@ impl Store {
         self.execute("UPDATE state SET alarm = ?", [Json(problem)])
     }
 
-    /// Writes a private copy of the whole store, in place of any there.
+    pub fn is_restore(&self, position: u64) -> Result<bool> {
+        Ok(self.records(position, 1)?.iter().any(|record| matches!(record.event, Event::Restored { .. })))
+    }
+
+    /// Writes a private copy of the store, in place of any there. It has no chunks, which nothing would expire.
     pub fn copy_to(&self, path: &Path) -> Result<()> {
         let emptied = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path);
         emptied.map_err(|error| io_problem(&format!("write {}", path.display()), &error))?;
-        self.execute("VACUUM INTO ?", [path.to_string_lossy()])
+        self.execute("VACUUM INTO ?", [path.to_string_lossy()])?;
+        let forget =
+            "PRAGMA secure_delete = ON; DELETE FROM chunks WHERE bundle IS NOT NULL; DELETE FROM bundles";
+        Ok(Connection::open(path)?.execute_batch(forget)?)
     }
 
     /// Forgets every entry from `size` on. The server's log must still extend the rest.

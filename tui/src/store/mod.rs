@@ -10,6 +10,7 @@ mod derive;
 mod error;
 mod expiry;
 mod findings;
+mod listing;
 mod log;
 mod mishaps;
 mod outbox;
@@ -30,6 +31,7 @@ pub use bypasses::Bypass;
 pub use cache::{Cached, Fetched};
 pub use error::{Error, Result};
 pub use findings::Found;
+pub use listing::Counts;
 pub use log::Status;
 pub use reviews::{Review, Reviews, Standing};
 pub use rulings::{Objection, Objections};
@@ -43,8 +45,11 @@ pub use transactions::{Member, StatementRef};
 use crate::home::{Home, io_problem};
 
 /// Never edit one that has been released; add another.
-const MIGRATIONS: &[M] =
-    &[M::up(include_str!("migrations/01-first.sql")), M::up(include_str!("migrations/02-books.sql"))];
+const MIGRATIONS: &[M] = &[
+    M::up(include_str!("migrations/01-first.sql")),
+    M::up(include_str!("migrations/02-books.sql")),
+    M::up(include_str!("migrations/03-listing.sql")),
+];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Store {
@@ -64,13 +69,16 @@ impl Store {
             .map_err(|error| io_problem(&format!("open {}", Self::path(home).display()), &error))?;
         let mut db = Connection::open(Self::path(home))?;
         db.busy_timeout(BUSY_TIMEOUT)?;
-        db.set_prepared_statement_cache_capacity(64);
+        db.set_prepared_statement_cache_capacity(128);
         db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;")?;
         // Expired rows must not linger in free pages, beside the key that opens them.
         db.execute_batch("PRAGMA secure_delete = ON")?;
         Migrations::from_slice(MIGRATIONS).to_latest(&mut db)?;
         let store = Self { db, cache: cache::Cache::open(home)? };
         store.renew_if_outdated()?;
+        if !store.unsettled()?.is_empty() {
+            store.write(|| Ok(()))?;
+        }
         Ok(store)
     }
 
@@ -84,6 +92,7 @@ impl Store {
     fn write<T>(&self, change: impl FnOnce() -> Result<T>) -> Result<T> {
         let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
         let value = change()?;
+        self.settle_attention()?;
         transaction.commit()?;
         Ok(value)
     }

@@ -23,11 +23,23 @@ impl Store {
         seen: u64,
         at: Timestamp,
     ) -> Result<Vec<DecisionId>> {
+        self.decide_for_each(&[session], &action, seen, at)
+    }
+
+    pub fn decide_for_each(
+        &self,
+        sessions: &[SessionId],
+        action: &Action,
+        seen: u64,
+        at: Timestamp,
+    ) -> Result<Vec<DecisionId>> {
         // Or an agent could leave its own work out of an undo, and mark it as reviewed.
         crate::watched_tree::refuse_inside()?;
         self.write(|| {
             let (device, mut deriver, mut ids) = (self.device()?, Deriver::new(self), Vec::new());
-            for action in sendable_parts(action) {
+            let parts =
+                |&session| sendable_parts(action.clone()).into_iter().map(move |part| (session, part));
+            for (session, action) in sessions.iter().flat_map(parts) {
                 action.check()?;
                 let decision = Decision { id: DecisionId::random(), session, device, seen, action };
                 let expects = deriver.reconsider(&decision)?;
@@ -75,7 +87,7 @@ impl Store {
     /// Of one session, or of all.
     pub fn discard_rejected(&self, session: Option<SessionId>) -> Result<()> {
         let sql = "DELETE FROM outbox WHERE rejected IS NOT NULL AND session = coalesce(?, session)";
-        self.execute(sql, [session.map(|session| session.0)])
+        self.write(|| self.execute(sql, [session.map(|session| session.0)]))
     }
 }
 

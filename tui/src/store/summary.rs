@@ -123,10 +123,15 @@ impl Store {
     /// Newest first.
     pub fn summaries(&self) -> Result<Vec<Summary>> {
         self.snapshot(|| {
+            let sql = "SELECT id FROM sessions ORDER BY position DESC";
+            self.summaries_of(&self.all(sql, [], |row| row.get(0).map(SessionId))?)
+        })
+    }
+
+    pub fn summaries_of(&self, ids: &[SessionId]) -> Result<Vec<Summary>> {
+        self.snapshot(|| {
             let undos = self.undos()?;
-            let ids = self
-                .all("SELECT id FROM sessions ORDER BY position DESC", [], |row| row.get(0).map(SessionId))?;
-            ids.into_iter().map(|id| self.summarise(id, UndoHistory(&undos))).collect()
+            ids.iter().map(|&id| self.summarise(id, UndoHistory(&undos))).collect()
         })
     }
 

@@ -102,9 +102,14 @@ impl Store {
 
     /// The position of the newest before `position`, of any session. A table is named with or without its schema.
     pub fn transaction_before(&self, position: u64, table: Option<&str>) -> Result<Option<u64>> {
+        // Only a saved table has a horizon, and looking for the word spares parsing every record.
         let sql = "SELECT position FROM transactions t WHERE position < ?1 AND (?2 IS NULL OR EXISTS (
                        SELECT 1 FROM changed_tables
-                       WHERE position = t.position AND lower(?2) IN (lower(name), lower(schema || '.' || name))))
+                       WHERE position = t.position AND lower(?2) IN (lower(name), lower(schema || '.' || name)))
+                     OR instr(record, 'horizon') AND EXISTS (
+                       SELECT 1 FROM json_each(record, '$.schema.saved') WHERE lower(?2) IN (
+                           lower(value ->> '$.table.name'),
+                           lower((value ->> '$.table.schema') || '.' || (value ->> '$.table.name')))))
                    ORDER BY position DESC LIMIT 1";
         Ok(self.all(sql, params![position.cast_signed(), table], |row| row.number(0))?.pop())
     }

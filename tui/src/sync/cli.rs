@@ -49,7 +49,7 @@ pub fn sync(context: &Context, args: &SyncArgs) -> Result<(), Problem> {
         super::restore::accept(context, &store, &context.remote()?)?;
     }
     let synced = run(&store, &context.remote()?, if args.all { Fetch::All } else { Fetch::Agents })?;
-    let (status, sessions) = (store.status()?, store.summaries()?);
+    let (status, sessions) = (store.status()?, store.summaries_of(&store.disputed()?)?);
     for session in &sessions {
         let id = session.id.short();
         if session.open_conflicts > 0 {

@@ -20,6 +20,8 @@ struct Compared {
     kept: u64,
     /// The time of the backup, if the log says that it was restored since the two parted.
     backup_at: Option<Timestamp>,
+    /// Otherwise a real restore would excuse a fork from long before it.
+    parts_at_a_restore: bool,
 }
 
 pub fn accept(context: &Context, store: &Store, remote: &Remote) -> Result<(), Problem> {
@@ -28,12 +30,15 @@ pub fn accept(context: &Context, store: &Store, remote: &Remote) -> Result<(), P
     else {
         return Ok(());
     };
-    let Compared { theirs, kept, backup_at } = compare(store, remote, &ours, checkpoint.epoch)?;
+    let Compared { theirs, kept, backup_at, parts_at_a_restore } =
+        compare(store, remote, &ours, checkpoint.epoch)?;
     if kept == checkpoint.size {
         return Ok(());
     }
-    let backup_at = backup_at.ok_or_else(|| {
-        Problem::new(Code::VerificationFailed, format!("The server's log parts from this machine's after {kept} entries, and records no restore."))
+    // After two restores to different points, it may be this machine's log that has the record.
+    let parts_at_a_restore = parts_at_a_restore || store.is_restore(kept)?;
+    let backup_at = backup_at.filter(|_| parts_at_a_restore).ok_or_else(|| {
+        Problem::new(Code::VerificationFailed, format!("The server's log parts from this machine's after {kept} entries, and records no restore there."))
             .hint("That is a fork, which cannot be accepted. Keep this machine's store, and tell whoever runs the server.")
     })?;
     let (console, lost) = (context.console, checkpoint.size - kept);
@@ -63,8 +68,12 @@ pub fn accept(context: &Context, store: &Store, remote: &Remote) -> Result<(), P
 }
 
 fn compare(store: &Store, remote: &Remote, ours: &Witness, epoch: u32) -> Result<Compared, Problem> {
-    let mut compared =
-        Compared { theirs: Witness::new(ours.org, ours.keys.first()), kept: 0, backup_at: None };
+    let mut compared = Compared {
+        theirs: Witness::new(ours.org, ours.keys.first()),
+        kept: 0,
+        backup_at: None,
+        parts_at_a_restore: false,
+    };
     loop {
         let from = compared.theirs.size();
         let page = remote.log(from)?;
@@ -80,6 +89,7 @@ fn compare(store: &Store, remote: &Remote, ours: &Witness, epoch: u32) -> Result
                 && later > epoch
             {
                 compared.backup_at.get_or_insert(backup_at);
+                compared.parts_at_a_restore |= record.position == compared.kept;
             }
         }
         if !page.more || records.is_empty() {

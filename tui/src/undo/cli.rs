@@ -212,7 +212,12 @@ impl Undoing<'_> {
         }
         let gaps = self.store.summary(self.session).ok()?.gaps;
         ops::can_accept(report, self.options, &gaps).then(|| {
-            format!("To leave what the gaps name as it is and undo the rest: recant undo {id} --accept-gaps")
+            let way = if gaps.is_empty() {
+                "go on all the same"
+            } else {
+                "leave what the gaps name as it is and undo the rest"
+            };
+            format!("To {way}: recant undo {id} --accept-gaps")
         })
     }
 }

@@ -142,6 +142,6 @@ pub fn can_accept(report: &UndoReport, options: UndoOptions, gaps: &[Gap]) -> bo
     let refused_for = report.refusal.as_ref().map(|refusal| refusal.code);
     refused_for == Some(Code::Incomplete)
         && !options.accept_gaps
-        && (!gaps.is_empty() || !report.schema.is_empty())
+        && (!gaps.is_empty() || !report.schema.is_empty() || !report.tables.is_empty())
         && gaps.iter().all(Gap::can_be_accepted)
 }

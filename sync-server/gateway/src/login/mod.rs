@@ -6,8 +6,7 @@ mod startup;
 use std::io;
 
 use recant_connect::Stream;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use self::scram::Exchange;
 pub use self::scram::Verifier;
@@ -57,12 +56,12 @@ pub struct Visitor<'a> {
 }
 
 impl<'a> Visitor<'a> {
-    pub async fn arrive(socket: TcpStream, is_local: bool, tls: &'a Tls) -> io::Result<Self> {
-        recant_connect::tune(&socket)?;
-        let mut first = [0];
-        socket.peek(&mut first).await?;
-        let mut visitor = Self { stream: Box::new(socket), tls, is_encrypted: false, is_local };
-        if first == [TLS_HANDSHAKE] {
+    pub async fn arrive(stream: Box<dyn Stream>, is_local: bool, tls: &'a Tls) -> io::Result<Self> {
+        // The buffer is only for a look at the first byte. Every later read goes past it.
+        let mut stream = BufReader::with_capacity(1, stream);
+        let begins_tls = stream.fill_buf().await? == [TLS_HANDSHAKE];
+        let mut visitor = Self { stream: Box::new(stream), tls, is_encrypted: false, is_local };
+        if begins_tls {
             visitor.encrypt().await?;
         }
         Ok(visitor)
@@ -166,7 +165,7 @@ mod tests {
                 format!("postgres://{}?sslmode={mode}", listener.local_addr().unwrap()).parse().unwrap();
             let gateway = async {
                 let socket = listener.accept().await.unwrap().0;
-                Visitor::arrive(socket, false, &tls).await.unwrap().purpose().await.is_ok()
+                Visitor::arrive(Box::new(socket), false, &tls).await.unwrap().purpose().await.is_ok()
             };
             assert_eq!(tokio::join!(gateway, recant_connect::wire(&info, &[])).0, is_let_in);
         }

@@ -102,6 +102,7 @@ impl Relay {
         server: Box<dyn Stream>,
         unread: Vec<u8>,
         calls: &Sender<Recorded>,
+        draining: &CancellationToken,
     ) -> Left {
         let (from_client, to_client) = tokio::io::split(client);
         let (from_server, to_server) = tokio::io::split(server);
@@ -111,7 +112,7 @@ impl Relay {
             std::future::pending().await
         };
         tokio::select! {
-            () = replies.carry(from_server, unread) => {}
+            () = replies.carry(from_server, unread, draining) => {}
             () = requests => {}
         }
         let left = if lock(&self.tracker).is_busy() { Left::Busy } else { Left::Idle };
@@ -135,6 +136,14 @@ impl Relay {
     pub async fn interrupt(&self, reason: Fatal) {
         self.dismiss(reason);
         self.cancel().await;
+    }
+
+    fn dismiss_if_between_transactions(&self) {
+        let tracker = lock(&self.tracker);
+        if tracker.is_at_rest() && !tracker.is_busy() {
+            let hint = "Connect again in a moment, with the same password. The session goes on.";
+            self.dismiss(Fatal::new("57P01", "Recant's server is stopping", hint));
+        }
     }
 
     fn tell(&self, text: &str) {

@@ -6,6 +6,7 @@ use recant_connect::Stream;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::sync::mpsc::Sender;
 use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use super::sifter::Sifter;
 use super::{Relay, recycle};
@@ -42,7 +43,15 @@ impl<'a> Replies<'a> {
     }
 
     /// Runs until Postgres hangs up, or nothing more can be learnt from it.
-    pub async fn carry(&mut self, mut server: ReadHalf<Box<dyn Stream>>, mut buffer: Vec<u8>) {
+    pub async fn carry(
+        &mut self,
+        mut server: ReadHalf<Box<dyn Stream>>,
+        mut buffer: Vec<u8>,
+        draining: &CancellationToken,
+    ) {
+        // A token of its own, so that connections do not queue for one lock at every message.
+        let draining = draining.child_token();
+        let mut drain_begun = std::pin::pin!(draining.cancelled());
         loop {
             match self.sifter.sift(&buffer) {
                 Ok(used) => recycle(&mut buffer, used),
@@ -63,10 +72,16 @@ impl<'a> Replies<'a> {
             if self.unheard > MAX_UNHEARD_BYTES {
                 return;
             }
+            // Here the client has been given every answer that has come, that of its commit too.
+            let is_draining = draining.is_cancelled();
+            if is_draining {
+                self.relay.dismiss_if_between_transactions();
+            }
             tokio::select! {
                 biased;
                 read = server.read_buf(&mut buffer) => if !matches!(read, Ok(1..)) { return },
                 () = self.relay.has_notices.notified() => {}
+                () = &mut drain_begun, if !is_draining => {}
                 () = self.relay.dismissed.cancelled(), if self.client.is_some() => self.hang_up().await,
                 () = self.relay.abandoned.cancelled(), if self.client.is_none() => return,
             }

@@ -44,6 +44,13 @@ impl Reviewer {
     /// Every drawing is checked to fit, and to hold nothing that a terminal would obey.
     pub fn screen(&mut self) -> String {
         let frame = self.app.frame(self.size, self.history.now);
+        let store = &self.history.store;
+        if store.counts().unwrap().sessions < 100 {
+            let mut sessions = store.summaries().unwrap();
+            sessions.sort_by_key(|session| !session.needs_attention);
+            let ids = Vec::from_iter(sessions.iter().map(|session| session.id));
+            assert_eq!(store.listed(0..100).unwrap(), ids, "the stored order has gone stale");
+        }
         let lines: Vec<_> = frame.lines.iter().map(|line| line.to_string().trim_end().to_owned()).collect();
         let screen = lines.join("\n");
         if self.size.width >= 20 && self.size.height >= 10 {

@@ -68,3 +68,20 @@ fn marked_sessions_are_reviewed_together_and_a_later_one_is_not() {
     let screen = reviewer.press("r").sees("Marked 3 sessions as reviewed.").sees("3 pending").screen();
     assert!(!screen.contains("attention"), "{screen}");
 }
+
+#[test]
+fn a_long_list_is_read_a_screen_at_a_time_and_filtered_in_steps() {
+    let mut history = History::shop();
+    for number in 0..600_u16 {
+        let [high, low] = number.to_be_bytes();
+        history.open(SessionId([0xc0, high, low, 0, 0, 0, 0, 0]), &format!("agent-{number}"));
+    }
+    let mut reviewer = Reviewer::of(history, None);
+    reviewer.sees("2 need attention").sees("agent-599 on").press("G").sees(">  b2b2b2").sees("agent-0 on");
+    reviewer.press("/agent-1");
+    assert!(reviewer.app.screen.is_busy());
+    reviewer.sees("agent-1").sees("111 of 603 match").press("\nM").sees("r 111 reviewed");
+    reviewer.history.open(SessionId([0xee; 8]), "agent-1000");
+    (0..2).for_each(|_| drop(reviewer.screen()));
+    reviewer.sees("112 of 604 match");
+}
