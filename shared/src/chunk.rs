@@ -70,6 +70,21 @@ pub enum Change {
 }
 
 impl Change {
+    pub fn from_sides(before: Option<Image>, after: Option<Image>) -> Option<Self> {
+        match (before, after) {
+            (Some(before), Some(after)) => Some(Self::Update { before, after }),
+            (before, after) => before.map(Self::Delete).or(after.map(Self::Insert)),
+        }
+    }
+
+    pub fn into_sides(self) -> (Option<Image>, Option<Image>) {
+        match self {
+            Self::Insert(after) => (None, Some(after)),
+            Self::Update { before, after } => (Some(before), Some(after)),
+            Self::Delete(before) => (Some(before), None),
+        }
+    }
+
     pub fn before(&self) -> Option<&Image> {
         match self {
             Self::Insert(_) => None,

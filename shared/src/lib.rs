@@ -8,6 +8,7 @@ pub mod id;
 pub mod ledger;
 pub mod problem;
 pub mod session;
+mod settings;
 pub mod suggestion;
 pub mod team;
 pub mod text;

@@ -45,6 +45,8 @@ pub enum Code {
     Conflict,
     StalePlan,
     Incomplete,
+    /// The undo may have run already, in a time that a restore from backup has lost.
+    MayRepeat,
     NothingToUndo,
     ServerUnreachable,
     OutcomeUnknown,
@@ -61,6 +63,7 @@ impl Code {
             Self::Conflict
                 | Self::StalePlan
                 | Self::Incomplete
+                | Self::MayRepeat
                 | Self::Expired
                 | Self::NothingToUndo
                 | Self::NeedsSecondPerson
@@ -95,5 +98,12 @@ impl Problem {
     #[must_use]
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
+    }
+
+    /// Adds a line to the hint that it has.
+    #[must_use]
+    pub fn then(self, next: &str) -> Self {
+        let hint = self.hint.as_ref().map_or(next.to_owned(), |hint| format!("{hint}\n{next}"));
+        self.hint(hint)
     }
 }

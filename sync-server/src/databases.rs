@@ -31,6 +31,12 @@ pub struct Logins {
 }
 
 impl Database {
+    /// Every organisation's, for the server's own work.
+    pub async fn all(store: &Store) -> Result<Vec<Self>> {
+        let select = "SELECT * FROM database WHERE sealed_logins IS NOT NULL ORDER BY org, name";
+        store.client().await?.query(select, &[]).await?.iter().map(|row| Self::from_row(store, row)).collect()
+    }
+
     pub async fn load(store: &Store, org: OrgId, id: DatabaseId) -> Result<Self> {
         let select = "SELECT * FROM database WHERE org = $1 AND id = $2 AND sealed_logins IS NOT NULL";
         let row = store.client().await?.query_opt(select, &[&org.to_string(), &id.to_string()]).await?;

@@ -47,6 +47,10 @@ impl Error {
     }
 }
 
+pub fn invalid(message: impl Into<String>) -> Error {
+    Error::new(Code::InvalidInput, message)
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.problem)?;

@@ -36,7 +36,7 @@ struct Ports {
 
 pub async fn run(folder: &Path, egress: Egress, mail: MailArgs) -> anyhow::Result<()> {
     let _lock = lock(folder)?;
-    let cluster = Cluster::start(&Programs::find()?, &folder.join("store"), STORE_SETTINGS)?;
+    let cluster = start(folder)?;
     let served = serve_on(&cluster, folder, egress.personal(), mail).await;
     stop_store(folder).and(served)
 }
@@ -54,11 +54,7 @@ impl LocalStore {
         // Others may pass through: under root, Postgres runs inside it as another user.
         fs::DirBuilder::new().recursive(true).mode(0o711).create(folder)?;
         let lock = lock(folder).ok();
-        Ok(Self {
-            cluster: Cluster::start(&Programs::find()?, &folder.join("store"), STORE_SETTINGS)?,
-            folder: folder.to_owned(),
-            lock,
-        })
+        Ok(Self { cluster: start(folder)?, folder: folder.to_owned(), lock })
     }
 
     pub fn key_file(folder: &Path) -> PathBuf {
@@ -71,8 +67,7 @@ impl LocalStore {
 
     /// Makes its database, unless there is one.
     pub async fn create(&self) -> anyhow::Result<ConnInfo> {
-        let admin =
-            recant_connect::client(&self.cluster.url("postgres").parse()?, "recant-server", &[]).await?;
+        let admin = admin(&self.cluster).await?;
         if !exists(&admin).await? {
             admin.batch_execute(&format!("CREATE DATABASE {STORE_DATABASE}")).await?;
         }
@@ -94,6 +89,14 @@ impl Drop for LocalStore {
             let _next_start_takes_it_over = self.cluster.stop();
         }
     }
+}
+
+fn start(folder: &Path) -> anyhow::Result<Cluster> {
+    Ok(Cluster::start(&Programs::find()?, &folder.join("store"), STORE_SETTINGS)?)
+}
+
+async fn admin(cluster: &Cluster) -> anyhow::Result<tokio_postgres::Client> {
+    Ok(recant_connect::client(&cluster.url("postgres").parse()?, "recant-server", &[]).await?)
 }
 
 async fn exists(admin: &tokio_postgres::Client) -> anyhow::Result<bool> {
@@ -151,7 +154,7 @@ async fn serve_on(cluster: &Cluster, folder: &Path, egress: Egress, mail: MailAr
 }
 
 async fn open_store(cluster: &Cluster, folder: &Path) -> anyhow::Result<Ledger> {
-    let admin = recant_connect::client(&cluster.url("postgres").parse()?, "recant-server", &[]).await?;
+    let admin = admin(cluster).await?;
     let key_file = LocalStore::key_file(folder);
     let key = if exists(&admin).await? {
         RootKey::read(&key_file)?

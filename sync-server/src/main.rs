@@ -3,6 +3,7 @@
 //! Each module uses only those declared above it.
 
 mod error;
+mod mutex;
 
 mod egress;
 mod libpq;
@@ -23,7 +24,10 @@ mod orgs;
 mod settings;
 mod vault;
 
+mod schema;
 mod webhook;
+
+mod passes;
 
 mod approvals;
 mod budgets;
@@ -39,7 +43,6 @@ mod suggestions;
 
 mod mail;
 
-mod passes;
 mod retention;
 
 mod capture;
@@ -63,7 +66,6 @@ mod upkeep;
 
 mod peers;
 mod rekey;
-mod schema;
 mod serve;
 
 mod local;

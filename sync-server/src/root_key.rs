@@ -79,11 +79,12 @@ impl FromStr for RootKey {
 /// Writes a file that only its owner can read, wholly or not at all.
 pub fn write_private(path: &Path, text: &str) -> anyhow::Result<()> {
     let write = || -> anyhow::Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
         writeln!(file, "{text}")?;
         file.as_file().sync_all()?;
         file.persist(path)?;
-        Ok(())
+        Ok(std::fs::File::open(folder)?.sync_all()?)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }

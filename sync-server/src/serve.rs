@@ -4,11 +4,12 @@ use axum::{Extension, middleware};
 use futures_util::future::join_all;
 use recant_gateway::{Certificate, Door, Gateway};
 use tokio::time::{sleep, timeout};
-use tokio_util::task::TaskTracker;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use crate::approvals::{self, Approvals};
 use crate::budgets::{self, Budgets};
 use crate::connectors::{self, Connectors};
+use crate::databases::Database;
 use crate::egress::Egress;
 use crate::gate::Gates;
 use crate::ledger::{self, Ledger};
@@ -72,7 +73,7 @@ pub async fn serve(
     let remotes = Remotes::new(ledger.clone(), vault.clone(), egress);
     let governors = Governors::new(tools.clone(), pins.clone(), remotes.clone());
     let undos = Undos::new(sessions.clone());
-    for database in upkeep::all_databases(&ledger).await? {
+    for database in Database::all(&ledger.store).await? {
         sessions.resume(&database).await?;
     }
 
@@ -119,19 +120,22 @@ pub async fn serve(
         .layer(middleware::from_fn_with_state(in_hand.clone(), shutdown::count_request));
     tracing::info!(api = %listeners.api.address()?, gateway = %bound, fingerprint, "serving");
     ready()?;
+    // These compute for long, and on this task would keep it from taking connections.
+    let suggesting = AbortOnDropHandle::new(tokio::spawn(upkeep::run_for_suggestions(suggestions)));
+    let auditing = AbortOnDropHandle::new(tokio::spawn(upkeep::run_for_audits(ledger.clone(), post)));
     tokio::select! {
         () = http::serve(&mut listeners.api, router, tls) => {}
         () = admit_agents(&gateway, listeners.gateway, &mut listeners.signals, &in_hand) => {}
         () = upkeep::run(&sessions, &undos) => {}
         () = upkeep::run_for_gate(&ledger, &approvals, &budgets) => {}
-        () = upkeep::run_for_suggestions(&suggestions) => {}
-        () = upkeep::run_for_audits(&ledger, &post) => {}
+        ended = suggesting => ended?,
+        ended = auditing => ended?,
         () = metrics::serve(listeners.metrics.as_mut(), Some(sessions.clone())) => {}
         () = webhooks.deliver() => {}
         () = sessions.follow_holders() => {}
     }
     let wind_down = async {
-        let databases = upkeep::all_databases(&ledger).await.unwrap_or_default();
+        let databases = Database::all(&ledger.store).await.unwrap_or_default();
         join_all(databases.iter().map(|database| sessions.wind_down(database))).await
     };
     let _or_the_next_start_says_what_was_lost = timeout(shutdown::PATIENCE_TO_STORE, wind_down).await;

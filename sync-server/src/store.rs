@@ -55,7 +55,9 @@ impl Store {
             .run_async(&mut client)
             .await
             .context("cannot migrate the store; if a newer Recant has used it, upgrade this one")?;
-        let (config, tls) = recant_connect::config(info, APPLICATION, &[("synchronous_commit", "on")])?;
+        let (mut config, tls) = recant_connect::config(info, APPLICATION, &[("synchronous_commit", "on")])?;
+        // Keepalives say nothing while sent bytes wait, and the kernel would wait a quarter of an hour.
+        config.tcp_user_timeout(Duration::from_secs(60));
         let check = check.to_owned();
         let pool = Pool::builder(Manager::new(config, tls))
             .max_size(CONNECTIONS)

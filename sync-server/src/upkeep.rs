@@ -22,12 +22,12 @@ const EVERY: Duration = Duration::from_secs(5);
 /// Runs until it is dropped. A long expiry must not hold up the databases, so the two go side by side.
 pub async fn run(sessions: &Sessions, undos: &Undos) {
     let ledger = &sessions.ledger;
-    let tend_all = async || {
-        let databases = all_databases(ledger).await?;
+    let tend_all = || async {
+        let databases = Database::all(&ledger.store).await?;
         let failures = join_all(databases.iter().map(|database| tend(sessions, undos, database))).await;
         Ok(failures.concat())
     };
-    let expire_all = async || {
+    let expire_all = || async {
         let mut failures = Vec::new();
         let keeping = "SELECT org FROM org o WHERE EXISTS (SELECT FROM chunk WHERE org = o.org)
                        UNION SELECT org FROM session WHERE kept_since IS NOT NULL";
@@ -42,7 +42,7 @@ pub async fn run(sessions: &Sessions, undos: &Undos) {
 
 /// Runs until it is dropped. Approvals and budgets end by the clock, so this only logs and tidies.
 pub async fn run_for_gate(ledger: &Ledger, approvals: &Approvals, budgets: &Budgets) {
-    repeat(async || {
+    repeat(|| async {
         let mut outcomes = vec![budgets.tidy().await];
         let asking = "SELECT DISTINCT org FROM approval WHERE is_open OR sealed_held IS NOT NULL";
         for org in orgs::selected(ledger, asking).await? {
@@ -54,8 +54,8 @@ pub async fn run_for_gate(ledger: &Ledger, approvals: &Approvals, budgets: &Budg
 }
 
 /// Runs until it is dropped.
-pub async fn run_for_suggestions(suggestions: &Suggestions) {
-    repeat(async || {
+pub async fn run_for_suggestions(suggestions: Suggestions) {
+    repeat(|| async {
         let mut failures = Vec::new();
         for due in suggestions.due().await? {
             failures.extend(suggestions.tend(due).await.err().map(|error| format!("suggestions: {error}")));
@@ -66,27 +66,17 @@ pub async fn run_for_suggestions(suggestions: &Suggestions) {
 }
 
 /// Runs until it is dropped. A slow mail server must not hold up the books.
-pub async fn run_for_audits(ledger: &Ledger, post: &Post) {
-    let keep_books = async || {
+pub async fn run_for_audits(ledger: Ledger, post: Post) {
+    let keep_books = || async {
         let mut failures = Vec::new();
-        for org in books::behind(ledger).await? {
+        for org in books::behind(&ledger).await? {
             failures.extend(
-                books::current(ledger, org).await.err().map(|error| format!("books of {org}: {error}")),
+                books::current(&ledger, org).await.err().map(|error| format!("books of {org}: {error}")),
             );
         }
         Ok(failures)
     };
-    tokio::join!(repeat(keep_books), repeat(async || post.send_due().await));
-}
-
-pub async fn all_databases(ledger: &Ledger) -> Result<Vec<Database>> {
-    let mut databases = Vec::new();
-    for org in
-        orgs::selected(ledger, "SELECT DISTINCT org FROM database WHERE sealed_logins IS NOT NULL").await?
-    {
-        databases.extend(Database::list(&ledger.store, org).await?);
-    }
-    Ok(databases)
+    tokio::join!(repeat(keep_books), repeat(|| post.send_due()));
 }
 
 /// Gives what failed.
@@ -105,7 +95,7 @@ async fn tend(sessions: &Sessions, undos: &Undos, database: &Database) -> Vec<St
 }
 
 /// A failure is logged when it begins, and not at every round.
-async fn repeat(round: impl AsyncFn() -> Result<Vec<String>>) {
+async fn repeat<Round: Future<Output = Result<Vec<String>>>>(round: impl Fn() -> Round) {
     let mut known = BTreeSet::new();
     loop {
         let failures =

@@ -195,10 +195,12 @@ fn a_restore_trusts_nothing_that_may_have_changed_since_its_backup() {
     owner.ok(&["sync", "--accept-restore", "--yes"]);
     wait_for("the open session to be sealed", || owner.show(&open.id).state == "sealed");
     assert!(!owner.show(&open.id).complete);
-    owner.run(&["undo", &keyless, "--yes"]).exits(4).says("public.tag has no key").says("--accept-gaps");
+    owner.run(&["undo", &keyless, "--yes"]).exits(4).says("public.tag has no key").says("--accept-restore");
+    owner.run(&["undo", &keyless, "--yes", "--accept-gaps"]).exits(4).says("--accept-restore");
+    owner.run(&["undo", "--status", "0000000000000001"]).exits(6).says("restored from a backup");
     assert_eq!(shop.text("SELECT count(*) FROM tag"), "1");
     shop.run("DELETE FROM tag");
-    assert_eq!(owner.undo_with(&keyless, &["--yes", "--accept-gaps"]).applied().rows, 1);
+    assert_eq!(owner.undo_with(&keyless, &["--yes", "--accept-restore"]).applied().rows, 1);
 }
 
 #[test]

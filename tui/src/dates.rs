@@ -1,8 +1,9 @@
-//! Dates as people type them.
+//! Dates and lengths of time, as people type and read them.
 
 use jiff::civil::DateTime;
 use jiff::fmt::strtime;
-use jiff::{Span, Timestamp, ZonedDateTime};
+use jiff::tz::TimeZone;
+use jiff::{Span, SpanRelativeTo, Timestamp, ZonedDateTime};
 
 /// None has the day and the month both as numbers before the year, which countries read differently.
 const DAYS: [&str; 5] = ["%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"];
@@ -30,6 +31,17 @@ fn civil(text: &str) -> Option<DateTime> {
     let mut formats = DAYS.iter().flat_map(|day| TIMES.map(|time| format!("{day}{time}")));
     let spelt = || formats.find_map(|format| strtime::parse(format, text).ok()?.to_datetime().ok());
     text.parse().ok().or_else(spelt).filter(|civil: &DateTime| civil.year() >= 1970)
+}
+
+pub fn time(at: Timestamp, zone: &TimeZone, format: &str) -> String {
+    zone.to_datetime(at).strftime(format).to_string()
+}
+
+pub fn seconds(text: &str) -> Result<u64, &'static str> {
+    let duration =
+        text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    let seconds = duration.ok().and_then(|duration| duration.as_secs().try_into().ok());
+    seconds.ok_or("give a time such as 90m, 12h or 30d")
 }
 
 #[cfg(test)]

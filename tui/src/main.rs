@@ -12,6 +12,7 @@ mod dates;
 mod home;
 mod local;
 mod mcp;
+mod prefix;
 mod remote;
 mod rules;
 mod screens;

@@ -2,12 +2,12 @@
 
 use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
-use jiff::{Span, SpanRelativeTo};
 use recant_shared::api::SettingsChange;
 use recant_shared::problem::Problem;
 use recant_shared::text::duration;
 
 use crate::context::Context;
+use crate::dates::seconds;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -67,11 +67,4 @@ pub fn run(context: &Context, args: &Args) -> Result<(), Problem> {
     ];
     let text = lines.map(|(name, value)| format!("{name:16} {value}")).join("\n");
     context.console.print(&settings, text)
-}
-
-pub fn seconds(text: &str) -> Result<u64, &'static str> {
-    let duration =
-        text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    let seconds = duration.ok().and_then(|duration| duration.as_secs().try_into().ok());
-    seconds.ok_or("give a time such as 90m, 12h or 30d")
 }

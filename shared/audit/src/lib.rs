@@ -11,6 +11,7 @@ pub mod pack;
 pub mod readiness;
 pub mod report;
 mod side_doors;
+mod status;
 #[cfg(test)]
 mod tests;
 

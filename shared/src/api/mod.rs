@@ -9,7 +9,6 @@ mod own_tools;
 mod remotes;
 mod rules;
 mod sessions;
-mod settings;
 mod signing;
 mod suggestions;
 mod teams;
@@ -26,7 +25,6 @@ pub use remotes::*;
 pub use rules::*;
 use serde::{Deserialize, Serialize};
 pub use sessions::*;
-pub use settings::*;
 pub use signing::*;
 pub use suggestions::*;
 pub use teams::*;
@@ -38,6 +36,8 @@ pub use vault::*;
 use crate::id::{DecisionId, OrgId, PublicKey};
 use crate::problem::{Code, Problem};
 use crate::session::Decision;
+pub use crate::settings::*;
+pub use crate::team::Safeguards;
 
 /// The largest request body.
 pub const MAX_BODY_BYTES: usize = 2 << 20;

@@ -18,6 +18,9 @@ pub struct UndoOptions {
     pub accept_gaps: bool,
     /// Lose what kept writes put in tables and columns that the undo takes away.
     pub discard: bool,
+    /// Go on although a restored server cannot tell whether the session was undone already.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub accept_restore: bool,
 }
 
 /// For `POST /v1/sessions/{id}/undos`, which answers with an [`UndoReport`] when it is over. After

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Facts, Measured};
-use crate::api::Settings;
 use crate::id::{ApprovalId, DatabaseId, Digest, PassId, PersonId};
 use crate::problem::{Code, Problem};
+use crate::settings::Settings;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Approval {

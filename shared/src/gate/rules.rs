@@ -73,3 +73,11 @@ impl fmt::Display for Diagnostic {
         write!(f, "{}:{}: {}", self.line, self.column, self.message)
     }
 }
+
+impl Diagnostic {
+    pub fn at(text: &str, byte: usize, message: String) -> Self {
+        let before = &text[..text.floor_char_boundary(byte)];
+        let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+        Self { line: before.matches('\n').count() + 1, column, message }
+    }
+}

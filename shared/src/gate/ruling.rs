@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Facts;
+use super::Kind;
+use crate::session::Call;
 
 /// Ordered by strictness, so several statements get the greatest of theirs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
@@ -92,5 +94,25 @@ impl Ruling {
             .iter_mut()
             .flat_map(Facts::names)
             .chain(judgements.flat_map(|judgement| &mut judgement.rules))
+    }
+}
+
+impl Call {
+    pub fn ruling_in<'a>(&self, rulings: &'a [Ruling]) -> Option<&'a Ruling> {
+        rulings.get(self.ruling?)
+    }
+
+    /// Whether the command at `index` is known to be an UPDATE or a DELETE with no WHERE.
+    pub fn has_no_where(&self, index: usize, rulings: &[Ruling]) -> bool {
+        let facts = self.ruling_in(rulings).map_or(&[][..], |ruling| &ruling.facts);
+        let kind = match self.commands.get(index).map(|command| command.tag.as_str()) {
+            Some("UPDATE") => Kind::Update,
+            Some("DELETE") => Kind::Delete,
+            _ => return false,
+        };
+        // A ruling lists like statements once, so they line up with the commands only if none was alike.
+        let candidates = if facts.len() == self.commands.len() { &facts[index..=index] } else { facts };
+        let alike: Vec<&Facts> = candidates.iter().filter(|facts| facts.kinds.contains(&kind)).collect();
+        !alike.is_empty() && alike.iter().all(|facts| facts.unbounded)
     }
 }

@@ -3,7 +3,6 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::gate::{Facts, Kind, Ruling};
 use crate::id::{Fingerprint, Xid};
 
 /// One simple query, which may hold several commands, or one execution of a prepared statement.
@@ -53,23 +52,5 @@ pub struct Write {
 impl Call {
     pub fn has_written(&self) -> bool {
         self.commands.iter().any(|command| !command.writes.is_empty())
-    }
-
-    pub fn ruling_in<'a>(&self, rulings: &'a [Ruling]) -> Option<&'a Ruling> {
-        rulings.get(self.ruling?)
-    }
-
-    /// Whether the command at `index` is known to be an UPDATE or a DELETE with no WHERE.
-    pub fn has_no_where(&self, index: usize, rulings: &[Ruling]) -> bool {
-        let facts = self.ruling_in(rulings).map_or(&[][..], |ruling| &ruling.facts);
-        let kind = match self.commands.get(index).map(|command| command.tag.as_str()) {
-            Some("UPDATE") => Kind::Update,
-            Some("DELETE") => Kind::Delete,
-            _ => return false,
-        };
-        // A ruling lists like statements once, so they line up with the commands only if none was alike.
-        let candidates = if facts.len() == self.commands.len() { &facts[index..=index] } else { facts };
-        let alike: Vec<&Facts> = candidates.iter().filter(|facts| facts.kinds.contains(&kind)).collect();
-        !alike.is_empty() && alike.iter().all(|facts| facts.unbounded)
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::TableChanges;
 use super::{Action, Decision, Target, Transaction, Writer};
 use crate::id::{DeviceId, RelationId, Xid};
 
@@ -78,16 +79,17 @@ impl Selection {
 
     /// How many of a transaction's changes are covered.
     pub fn rows_included(&self, transaction: &Transaction, writer: Writer) -> u64 {
-        let xid = transaction.xid;
-        let in_table = |relation, rows: u64| {
-            let whole = self.includes_table(xid, writer, relation);
-            let row = |change| Target::Row { xid, relation, change };
-            let exceptions =
-                self.choices.range(row(0)..=row(u64::MAX)).filter(|(_, choice)| choice.included != whole);
-            let exceptions = exceptions.count() as u64;
-            if whole { rows.saturating_sub(exceptions) } else { exceptions.min(rows) }
-        };
-        transaction.tables.iter().map(|table| in_table(table.relation, table.rows())).sum()
+        transaction.tables.iter().map(|table| self.rows_included_of(transaction.xid, writer, table)).sum()
+    }
+
+    pub fn rows_included_of(&self, xid: Xid, writer: Writer, table: &TableChanges) -> u64 {
+        let (relation, rows) = (table.relation, table.rows());
+        let whole = self.includes_table(xid, writer, relation);
+        let row = |change| Target::Row { xid, relation, change };
+        let exceptions =
+            self.choices.range(row(0)..=row(u64::MAX)).filter(|(_, choice)| choice.included != whole);
+        let exceptions = exceptions.count() as u64;
+        if whole { rows.saturating_sub(exceptions) } else { exceptions.min(rows) }
     }
 
     fn chosen(&self, target: Target) -> Option<bool> {

@@ -180,6 +180,16 @@ fn exactly<T: Copy + fmt::Display>(text: &str, what: &str, all: &[T]) -> Result<
     })
 }
 
+/// From and for `/v1/safeguards`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Safeguards {
+    /// Each guarded request must be signed with an SSH key of the person who answers for it.
+    pub ssh_confirmation: bool,
+    /// An undo runs only when two people have asked for the same plan.
+    pub undo_second_person: bool,
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,8 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Role, Scope};
-use crate::api::Safeguards;
+use super::{Role, Safeguards, Scope};
 use crate::id::{DatabaseId, InvitationId, KeyId, PersonId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

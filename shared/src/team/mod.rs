@@ -4,6 +4,6 @@ mod access;
 mod change;
 mod proof;
 
-pub use access::{Permission, Role, Scope, Standing};
+pub use access::{Permission, Role, Safeguards, Scope, Standing};
 pub use change::TeamChange;
 pub use proof::{Claim, Confirmation, GuardedRequest, SignInCode, SshProof, Statement};

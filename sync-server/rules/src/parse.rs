@@ -63,14 +63,8 @@ impl Fault {
     }
 
     fn located(self, text: &str) -> Diagnostic {
-        let before = &text[..text.floor_char_boundary(self.at)];
-        let line = before.rsplit('\n').next().unwrap_or_default();
         let message = &self.message[..self.message.floor_char_boundary(4 * MESSAGE_COLUMNS)];
-        Diagnostic {
-            line: before.matches('\n').count() + 1,
-            column: line.chars().count() + 1,
-            message: Shown::line(message).fit(MESSAGE_COLUMNS).into(),
-        }
+        Diagnostic::at(text, self.at, Shown::line(message).fit(MESSAGE_COLUMNS).into())
     }
 }
 

@@ -44,12 +44,8 @@ impl Spool {
     }
 
     pub fn push(&mut self, before: Option<Row>, after: Option<Row>) -> std::io::Result<()> {
-        let change = match (before.map(|row| self.image(row)), after.map(|row| self.image(row))) {
-            (Some(before), Some(after)) => Change::Update { before, after },
-            (Some(before), None) => Change::Delete(before),
-            (None, Some(after)) => Change::Insert(after),
-            (None, None) => return Ok(()),
-        };
+        let (before, after) = (before.map(|row| self.image(row)), after.map(|row| self.image(row)));
+        let Some(change) = Change::from_sides(before, after) else { return Ok(()) };
         let table = self.table(&self.shapes[change.latest().shape].clone());
         let counts = &mut self.tables[table];
         match change {

@@ -25,11 +25,7 @@ struct Fault(Range<usize>, String);
 
 /// `text` has been through `plain_lines`.
 pub fn parse(text: &str) -> Result<Definition, Diagnostic> {
-    read(text).map_err(|Fault(span, message)| {
-        let before = &text[..text.floor_char_boundary(span.start)];
-        let column = before.rsplit('\n').next().unwrap_or_default().chars().count();
-        Diagnostic { line: before.matches('\n').count() + 1, column: column + 1, message }
-    })
+    read(text).map_err(|Fault(span, message)| Diagnostic::at(text, span.start, message))
 }
 
 fn read(text: &str) -> Result<Definition, Fault> {

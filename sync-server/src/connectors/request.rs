@@ -3,7 +3,6 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use recant_shared::gate::{Currency, ToolCall};
-use recant_shared::problem::Code;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, Request};
 use serde_json::{Map, Value, json};
@@ -13,7 +12,7 @@ use super::IDEMPOTENCY_KEY;
 use super::definition::{Credential, Definition, Encoding, Money, Operation, Probe};
 use super::parameter::Place;
 use super::template::{Known, Template, plain};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::http::quoted;
 
 const KEY_BYTES: std::ops::RangeInclusive<usize> = 8..=128;
@@ -192,8 +191,4 @@ fn nested<'a>(fields: impl Iterator<Item = (&'a String, &'a Value)>) -> Value {
         }
     }
     body
-}
-
-fn invalid(message: String) -> Error {
-    Error::new(Code::InvalidInput, message)
 }

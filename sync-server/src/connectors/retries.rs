@@ -9,7 +9,7 @@ use recant_shared::id::{Digest, OrgId};
 use serde_json::Value;
 
 use super::IDEMPOTENCY_KEY;
-use crate::gate::lock;
+use crate::mutex::lock;
 use crate::tools::Actor;
 
 /// The oldest is forgotten past this.

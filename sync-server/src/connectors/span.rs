@@ -15,8 +15,8 @@ use tokio::time::timeout;
 
 use crate::databases::Database;
 use crate::error::{Error, Result};
-use crate::gate::lock;
 use crate::ledger::Ledger;
+use crate::mutex::lock;
 use crate::passes::Pass;
 use crate::tools::Actor;
 use crate::watched::Connection;

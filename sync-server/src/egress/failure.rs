@@ -3,9 +3,11 @@
 use std::fmt;
 use std::time::Duration;
 
+use recant_shared::problem::Code;
 use recant_shared::text::{duration, grouped};
 
 use super::{Endpoint, MOST_REDIRECTS};
+use crate::error::Error;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Failure {
@@ -28,6 +30,11 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// For whoever has just named the address.
+    pub fn unusable(self) -> Error {
+        Error::new(Code::InvalidInput, format!("That address cannot be used: {self}.")).hint(self.hint())
+    }
+
     /// Whether the other side may have had the request, and acted on it.
     pub fn may_have_arrived(&self) -> bool {
         !matches!(

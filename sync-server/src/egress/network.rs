@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use reqwest::dns::{Name, Resolve, Resolving};
@@ -14,6 +14,7 @@ use reqwest::{Client, Request, Response};
 use rustls::{ClientConfig, RootCertStore};
 
 use super::{DIALLING, Failure};
+use crate::mutex::lock;
 
 const MOST_CLIENTS: usize = 64;
 /// Less than common servers wait. A write on a connection that is just closing has no known outcome.
@@ -59,7 +60,7 @@ impl Network for System {
 
 impl System {
     fn client(&self, addresses: Vec<SocketAddr>) -> Result<Client, Failure> {
-        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut clients = lock(&self.clients);
         if let Some(client) = clients.get(&addresses) {
             return Ok(client.clone());
         }

@@ -11,9 +11,10 @@ use recant_shared::id::Xid;
 use recant_shared::ledger::Event;
 
 use super::transaction::{Finding, Transaction};
-use super::{PassGate, lock, words};
+use super::{PassGate, words};
 use crate::approvals::Decided;
 use crate::error::{Error, Result};
+use crate::mutex::lock;
 use crate::settings;
 use crate::watched::{Question, Token};
 

@@ -6,7 +6,7 @@ mod transaction;
 pub mod words;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use recant_gateway::{Gate, Gateway, Judge};
@@ -23,6 +23,7 @@ use crate::budgets::Budgets;
 use crate::databases::Database;
 use crate::error::Result;
 use crate::ledger::Ledger;
+use crate::mutex::lock;
 use crate::passes::Pass;
 use crate::rules::{Book, InForce};
 use crate::stops::{Stopped, Stops};
@@ -160,9 +161,4 @@ impl PassGate {
         rulings.by_facts.insert(facts.to_vec(), ruling.clone());
         ruling
     }
-}
-
-/// A panic in one connection must not open or shut the gate for the others.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

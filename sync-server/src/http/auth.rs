@@ -1,5 +1,5 @@
-//! Who is calling. A handler gets an organisation's id from [`Allowed`] and from nowhere else, so
-//! it cannot touch any data without saying what permission that takes.
+//! Who is calling. A handler gets an organisation's id from [`Allowed`], so it cannot touch any data
+//! without saying what permission that takes. A session's key comes through `tools::Credential` instead.
 
 use std::any::type_name;
 use std::marker::PhantomData;
@@ -101,10 +101,7 @@ pub(super) fn extension<T: Send + Sync + 'static>(parts: &Parts) -> Result<&T> {
 impl Caller {
     /// Also says whether the organisation wants guarded requests confirmed.
     async fn of(parts: &Parts) -> Result<(Self, bool)> {
-        let secret_hash = (parts.headers.get(AUTHORIZATION))
-            .and_then(|header| header.to_str().ok()?.split_once(' '))
-            .and_then(|(scheme, secret)| scheme.eq_ignore_ascii_case("Bearer").then(|| secret_hash(secret)))
-            .ok_or_else(unauthenticated)?;
+        let secret_hash = bearer(parts).map(secret_hash).ok_or_else(unauthenticated)?;
         let client = extension::<Store>(parts)?.client().await?;
         let select = "SELECT c.*, o.ssh_confirmation FROM live_credential c JOIN org o USING (org) WHERE secret_hash = $1";
         let row = client.query_opt(&client.prepare_cached(select).await?, &[&secret_hash]).await?;
@@ -130,4 +127,9 @@ impl Caller {
     pub fn person_key(&self) -> [String; 2] {
         [self.org.to_string(), self.person.to_string()]
     }
+}
+
+pub fn bearer(parts: &Parts) -> Option<&str> {
+    let (scheme, secret) = parts.headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("Bearer").then_some(secret)
 }

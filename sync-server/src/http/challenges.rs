@@ -4,13 +4,15 @@
 //! deadline under a MAC. The MAC's key dies with the server, and so do the challenges.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use hmac::{Hmac, KeyInit, Mac};
 use recant_shared::team::Statement;
 use sha2::Sha256;
 use ssh_key::{HashAlg, PublicKey, SshSig};
+
+use crate::mutex::lock;
 
 /// Long enough to find a hardware key.
 const LIFETIME: Duration = Duration::from_secs(300);
@@ -60,7 +62,7 @@ impl Challenges {
     /// True once for each challenge that was issued here and is not too old.
     pub fn spend(&self, challenge: &str, now: Instant) -> bool {
         let Some((deadline, nonce)) = self.open(challenge) else { return false };
-        let (mut spent, now) = (self.spent.lock().unwrap_or_else(PoisonError::into_inner), self.seconds(now));
+        let (mut spent, now) = (lock(&self.spent), self.seconds(now));
         // Kept for longer than needed, since another thread's `now` may be a little older.
         spent.retain(|_, deadline| *deadline + LIFETIME.as_secs() > now);
         deadline > now && spent.insert(nonce, deadline).is_none()

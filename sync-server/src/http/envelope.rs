@@ -61,6 +61,7 @@ fn status(code: Code) -> StatusCode {
         | Code::NeedsSecondPerson
         | Code::StalePlan
         | Code::Incomplete
+        | Code::MayRepeat
         | Code::NothingToUndo => StatusCode::CONFLICT,
         Code::DatabaseUnreachable | Code::DatabaseLogin | Code::DatabaseNotReady | Code::DatabaseFailed => {
             StatusCode::FAILED_DEPENDENCY

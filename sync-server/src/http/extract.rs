@@ -7,7 +7,7 @@ use recant_shared::text::Shown;
 use serde::de::DeserializeOwned;
 
 use super::strict::{self, complaint};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 
 const MAX_NAME_CHARS: usize = 100;
 
@@ -43,7 +43,7 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
         let query = axum::extract::Query::try_from_uri(&parts.uri);
         query.map(|query| Self(query.0)).map_err(|rejection| {
             let cause = std::error::Error::source(&rejection).map(ToString::to_string).unwrap_or_default();
-            invalid(&format!("The query is wrong: {}.", complaint(&cause)))
+            invalid(format!("The query is wrong: {}.", complaint(&cause)))
         })
     }
 }
@@ -54,11 +54,7 @@ pub fn checked_name<'a>(what: &str, name: &'a str) -> Result<&'a str> {
     if fits && name.trim() == name && Shown::line(name).as_str() == name {
         return Ok(name);
     }
-    Err(invalid(&format!(
+    Err(invalid(format!(
         "The {what}'s name needs 1 to {MAX_NAME_CHARS} visible characters, with no space at either end."
     )))
-}
-
-fn invalid(message: &str) -> Error {
-    strict::invalid(message).into()
 }

@@ -2,7 +2,7 @@
 //! nothing that the route's description does not name.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use anyhow::anyhow;
@@ -23,6 +23,7 @@ use super::limits;
 use super::rates::{Asker, Rates};
 use super::strict::{self, invalid, quoted};
 use crate::error::{Error, Result};
+use crate::mutex::lock;
 
 pub struct Guard {
     routes: HashMap<(Method, String), Route>,
@@ -43,7 +44,7 @@ impl Guard {
     }
 
     fn rates(&self) -> MutexGuard<'_, Rates> {
-        self.rates.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.rates)
     }
 
     fn route(&self, parts: &Parts) -> Option<&Route> {

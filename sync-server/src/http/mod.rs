@@ -15,7 +15,7 @@ mod strict;
 mod unreadable;
 
 pub use accept::serve;
-pub use auth::{Allowed, Caller, can, secret_hash, unauthenticated};
+pub use auth::{Allowed, Caller, bearer, can, secret_hash, unauthenticated};
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;

@@ -1,12 +1,13 @@
 //! A connection that has shown a valid credential leaves the lobby, and can no longer be crowded out.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use axum::http::request::Parts;
 use recant_gateway::Place;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::limits;
+use crate::mutex::lock;
 
 /// Apart, so that an agent with a key cannot take those that people need to stop it.
 #[derive(Clone)]
@@ -40,10 +41,7 @@ impl Seats {
 /// For a request whose credential has been found valid.
 pub fn offer_seat(parts: &Parts, is_agent: bool) {
     let Some(Seat { seats, held }) = parts.extensions.get() else { return };
-    let (mut held, free) = (
-        held.lock().unwrap_or_else(PoisonError::into_inner),
-        if is_agent { &seats.agents } else { &seats.people },
-    );
+    let (mut held, free) = (lock(held), if is_agent { &seats.agents } else { &seats.people });
     if matches!(*held, Held::Lobby { .. })
         && let Ok(permit) = free.clone().try_acquire_owned()
     {

@@ -1,10 +1,12 @@
 //! Wakes the tasks that wait for something in an organisation to change.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use recant_shared::id::OrgId;
 use tokio::sync::watch;
+
+use crate::mutex::lock;
 
 #[derive(Clone, Default)]
 pub struct Changes(Arc<Mutex<HashMap<OrgId, watch::Sender<()>>>>);
@@ -20,6 +22,6 @@ impl Changes {
     }
 
     fn sender(&self, org: OrgId) -> watch::Sender<()> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(org).or_default().clone()
+        lock(&self.0).entry(org).or_default().clone()
     }
 }

@@ -1,4 +1,4 @@
-//! What a client pulls.
+//! The log over HTTP.
 
 use std::time::Duration;
 

@@ -14,7 +14,7 @@ use super::message::{Failure, REVISION_KEY, is_stateless, member};
 use super::open::Slot;
 use super::{Governor, Outlet, notify, send};
 use crate::error::Error;
-use crate::gate::lock;
+use crate::mutex::lock;
 use crate::pins::Offered;
 use crate::tools::Refusal;
 use crate::tools::json::{Json, quoted};

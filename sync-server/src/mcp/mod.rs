@@ -25,7 +25,7 @@ use self::message::{Failure, Message, Rpc};
 use self::open::{Open, Slot};
 use self::paused::Paused;
 use crate::error::Result;
-use crate::gate::lock;
+use crate::mutex::lock;
 use crate::pins::{Board, Pins};
 use crate::remotes::Remotes;
 use crate::tools::json::Json;

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::message::{Failure, INVALID_REQUEST};
 use super::{Outlet, send};
-use crate::gate::lock;
+use crate::mutex::lock;
 use crate::tools::json::Json;
 
 /// For each side.

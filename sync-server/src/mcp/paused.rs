@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use recant_shared::id::{Digest, OrgId};
 
-use crate::gate::lock;
+use crate::mutex::lock;
 
 const MOST_PAUSED: usize = 1024;
 const LONGEST_PAUSE: Duration = Duration::from_secs(60 * 60);

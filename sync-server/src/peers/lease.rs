@@ -30,6 +30,7 @@ pub struct Leader {
     pub instance: Candidate,
 }
 
+#[derive(Clone)]
 pub struct Lease {
     store: Store,
     pub term: i32,
@@ -89,7 +90,7 @@ impl Lease {
     }
 
     /// Renews it until it is lost.
-    pub async fn keep(&self) -> anyhow::Result<Infallible> {
+    pub async fn keep(self) -> anyhow::Result<Infallible> {
         let mut renewed = self.renewed;
         loop {
             let renewal = async {

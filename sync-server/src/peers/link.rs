@@ -1,7 +1,7 @@
 //! Carries one client's connection from a standby to the leader, inside TLS that only instances can make.
 //!
 //! The standby sends a byte for the service and sixteen for the client's address. The leader answers with
-//! one, and from then on the bytes are the client's own.
+//! its term, and from then on the bytes are the client's own.
 
 use std::io;
 use std::net::{IpAddr, Ipv6Addr};
@@ -19,7 +19,6 @@ use tokio_rustls::{TlsAcceptor, TlsConnector};
 const PROTOCOL: &str = "recant-peer/1";
 const PATIENCE: Duration = Duration::from_secs(5);
 const HANDSHAKES: usize = 1_000;
-const TAKEN: u8 = b'+';
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Service {
@@ -40,7 +39,13 @@ impl Links {
     }
 
     /// Nothing of the client's has been sent if this fails, so it can be tried on the next leader.
-    pub async fn open(&self, leader: &str, service: Service, origin: Origin) -> io::Result<Box<dyn Stream>> {
+    /// Gives the term of whoever answered, which may be newer than the standby has heard of.
+    pub async fn open(
+        &self,
+        leader: &str,
+        service: Service,
+        origin: Origin,
+    ) -> io::Result<(i32, Box<dyn Stream>)> {
         let greet = async {
             let socket = TcpStream::connect(leader).await?;
             recant_connect::tune(&socket)?;
@@ -52,14 +57,13 @@ impl Links {
             };
             link.write_all(&[&[service as u8], address.octets().as_slice()].concat()).await?;
             link.flush().await?;
-            link.read_u8().await?;
-            Ok::<Box<dyn Stream>, _>(Box::new(link))
+            Ok::<(_, Box<dyn Stream>), _>((link.read_i32().await?, Box::new(link)))
         };
         timeout(PATIENCE, greet).await?
     }
 
     /// Runs until it is dropped. `entrances` are in the order of [`Service`].
-    pub async fn receive(&self, mut door: Door, entrances: [Sender<Arrival>; 2]) {
+    pub async fn receive(&self, term: i32, mut door: Door, entrances: [Sender<Arrival>; 2]) {
         let mut lobby = Lobby::new(HANDSHAKES, HANDSHAKES / 2);
         loop {
             let Arrival { stream, origin } = door.next().await;
@@ -68,7 +72,7 @@ impl Links {
             tokio::spawn(async move {
                 place
                     .sent_away
-                    .run_until_cancelled(timeout(PATIENCE, take(acceptor, stream, entrances)))
+                    .run_until_cancelled(timeout(PATIENCE, take(acceptor, term, stream, entrances)))
                     .await;
                 drop(place);
             });
@@ -78,6 +82,7 @@ impl Links {
 
 async fn take(
     acceptor: TlsAcceptor,
+    term: i32,
     stream: Box<dyn Stream>,
     entrances: [Sender<Arrival>; 2],
 ) -> io::Result<()> {
@@ -86,7 +91,7 @@ async fn take(
     let entrance = entrances.get(usize::from(service)).ok_or(io::ErrorKind::InvalidData)?;
     // A leader that is stopping has closed its gateway.
     let room = entrance.reserve().await.map_err(|_| io::ErrorKind::ConnectionRefused)?;
-    link.write_u8(TAKEN).await?;
+    link.write_i32(term).await?;
     link.flush().await?;
     room.send(Arrival { stream: Box::new(link), origin: Origin::of(address.into()) });
     Ok(())

@@ -11,6 +11,7 @@ use std::time::Duration;
 use anyhow::ensure;
 use futures_util::future::join_all;
 use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
 
 use self::lease::{Candidate, Lease};
 use self::link::{Links, Service};
@@ -20,7 +21,7 @@ use crate::error::Result;
 use crate::ledger::Ledger;
 use crate::listeners::{Listeners, listen};
 use crate::store::{Claim, Store};
-use crate::{metrics, tls, upkeep};
+use crate::{metrics, tls};
 
 /// A database that does not answer must not hold up a takeover, nor a store a stop.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -63,10 +64,12 @@ impl PeerArgs {
             let Some(lease) = stand_by(store, &own, &links, &mut listeners).await? else { return Ok(()) };
             tracing::info!(term = lease.term, "leading");
             let entrances = [&listeners.api, &listeners.gateway].map(|door| door.side_entrance());
+            // On a task of its own, since long work on this one must not hold up a renewal.
+            let renewals = AbortOnDropHandle::new(tokio::spawn(lease.clone().keep()));
             tokio::select! {
                 biased;
-                Err(lost) = lease.keep() => return Err(lost),
-                () = links.receive(door, entrances) => {}
+                lost = renewals => match lost?? {},
+                () = links.receive(lease.term, door, entrances) => {}
                 served = async { serve(take_over(&lease, open).await?, listeners).await } => served?,
             }
             let _or_it_runs_out = timeout(PATIENCE, lease.resign()).await;
@@ -102,7 +105,7 @@ async fn take_over(
     lease.shut_out_predecessors().await?;
     let ledger = open(&lease.check()).await?;
     if lease.was_abandoned {
-        let databases = upkeep::all_databases(&ledger).await?;
+        let databases = Database::all(&ledger.store).await?;
         let _or_postgres_times_them_out = timeout(PATIENCE, join_all(databases.iter().map(evict))).await;
     }
     Ok(ledger)

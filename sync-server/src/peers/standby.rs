@@ -21,6 +21,8 @@ const LOOK_EVERY: Duration = Duration::from_millis(200);
 const WAIT_FOR_A_LEADER: Duration = Duration::from_secs(45);
 const WAITING: usize = 1_000;
 const STALLED_ANSWER: Duration = Duration::from_secs(30);
+/// A Postgres client may work on its rows between reads, and has logged in before it gets any.
+const STALLED_ROWS: Duration = Duration::from_secs(60 * 60);
 const LINGER: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
@@ -76,7 +78,7 @@ impl Standby {
         let mut leader = self.leader.subscribe();
         // A leader that is frozen or cut off never closes its end.
         let deposed = async {
-            drop(leader.wait_for(|leader| leader.as_ref().is_some_and(|leader| leader.term != term)).await);
+            drop(leader.wait_for(|leader| leader.as_ref().is_some_and(|leader| leader.term > term)).await);
         };
         tokio::select! {
             _ended_either_way = splice(stream, link, service) => {}
@@ -87,10 +89,10 @@ impl Standby {
     async fn reach_leader(&self, service: Service, origin: Origin) -> (i32, Box<dyn Stream>) {
         loop {
             let leader = self.leader.borrow().clone();
-            if let Some(Leader { term, instance }) = leader
-                && let Ok(link) = self.links.open(&instance.address, service, origin).await
+            if let Some(Leader { instance, .. }) = leader
+                && let Ok(reached) = self.links.open(&instance.address, service, origin).await
             {
-                return (term, link);
+                return reached;
             }
             sleep(LOOK_EVERY).await;
         }
@@ -102,8 +104,10 @@ async fn splice(client: Box<dyn Stream>, link: Box<dyn Stream>, service: Service
     let ((mut from_client, to_client), (mut from_leader, mut to_leader)) =
         (tokio::io::split(client), tokio::io::split(link));
     let mut to_client = std::pin::pin!(TimeoutWriter::new(to_client));
-    // A Postgres client may read its rows as slowly as it likes, and has logged in before it gets any.
-    to_client.as_mut().set_timeout_pinned((service == Service::Api).then_some(STALLED_ANSWER));
+    to_client.as_mut().set_timeout_pinned(Some(match service {
+        Service::Api => STALLED_ANSWER,
+        Service::Gateway => STALLED_ROWS,
+    }));
     let mut requests = std::pin::pin!(async {
         let _or_broke = tokio::io::copy(&mut from_client, &mut to_leader).await;
         let _may_have_gone = to_leader.shutdown().await;

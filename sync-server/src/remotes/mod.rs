@@ -16,7 +16,7 @@ use url::Url;
 use self::oauth::{Grant, Logins, Token};
 pub use self::sending::Trouble;
 use crate::egress::{Egress, Failure, Terms};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::ledger::Ledger;
 use crate::store::TextColumns;
 use crate::vault::{Vault, secret_name};
@@ -191,10 +191,6 @@ fn unusable(what: &str, failure: &Failure, server: &RemoteServer) -> Error {
         _ => failure.hint(),
     };
     invalid(format!("{what} cannot be used: {failure}.")).hint(hint)
-}
-
-fn invalid(message: impl Into<String>) -> Error {
-    Error::new(Code::InvalidInput, message)
 }
 
 fn no_remote() -> Error {

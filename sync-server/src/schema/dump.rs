@@ -1,7 +1,6 @@
 //! The statements that create each object, from `pg_dump`.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::process::Stdio;
 
 use libpgdump::{Entry, ObjectType, Section};
@@ -10,7 +9,6 @@ use recant_shared::problem::{Code, Problem};
 use recant_shared::session::ObjectId;
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
-use tokio::task::block_in_place;
 
 use super::Catalog;
 use crate::error::{Error, Result};
@@ -41,14 +39,6 @@ pub enum Stage {
     AfterRows,
 }
 
-/// Only a `pg_dump` of the server's own major version writes SQL that is sure to run on it.
-pub async fn dumper_for(connection: &Connection) -> Result<PathBuf> {
-    let major = "SELECT (current_setting('server_version_num')::int / 10000)::text";
-    let major = connection.text(major, &[]).await?.unwrap_or_default().parse().map_err(Error::internal)?;
-    block_in_place(|| recant_cluster::pg_dump(major))
-        .map_err(|missing| Error::new(Code::DatabaseNotReady, missing.to_string()))
-}
-
 /// Dumps the schema as the transaction open on `connection` sees it, which `catalog` describes.
 pub(super) async fn dump(
     connection: &Connection,
@@ -56,7 +46,7 @@ pub(super) async fn dump(
     catalog: &Catalog,
 ) -> Result<Definitions> {
     // Owners, grants and comments are in the catalog already, in a form that can be compared.
-    let mut command = Command::new(dumper_for(connection).await?);
+    let mut command = Command::new(connection.dumper().await?);
     command.args(["--format=custom", "--compress=0", "--schema-only", "--encoding=UTF8", "--no-password"]);
     command.args([
         "--no-acl",

@@ -7,5 +7,5 @@ mod snapshot;
 
 pub use catalog::{Catalog, Detail, Grant, Link, Object, Position, Table, TableColumn, Trimming};
 pub use claims::{Claims, Kin, Moment};
-pub use dump::{Definition, Definitions, Stage, dumper_for};
+pub use dump::{Definition, Definitions, Stage};
 pub use snapshot::{Snapshot, Snapshots};

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use hmac::{Hmac, KeyInit, Mac};
 use recant_gateway::{Presence, Recorded};
-use recant_shared::chunk::{Chunk, StatementChunk};
+use recant_shared::chunk::StatementChunk;
 use recant_shared::gate::Ruling;
 use recant_shared::id::{Digest, Fingerprint};
 use recant_shared::ledger::Event;
@@ -138,11 +138,9 @@ pub async fn append_calls(
     batch: &[Recorded],
 ) -> Result<Option<Digest>> {
     let Some(session) = pass.open_session(&log.store).await? else { return Ok(None) };
-    let packed =
-        StatementChunk { statements: batch.iter().map(|recorded| recorded.statement.clone()).collect() }
-            .pack()?;
-    let statements = Digest::of(&packed);
-    ledger.put_chunks(&log.store, pass.org, &[(statements, packed)]).await?;
+    let chunk =
+        StatementChunk { statements: batch.iter().map(|recorded| recorded.statement.clone()).collect() };
+    let statements = ledger.put_chunk(&log.store, pass.org, &chunk).await?;
 
     let (mut rulings, mut places) = (Vec::new(), HashMap::new());
     let mut place = |ruling: &Arc<Ruling>| {

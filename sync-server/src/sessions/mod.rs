@@ -7,6 +7,7 @@ mod holders;
 mod open;
 mod orphans;
 mod progress;
+mod removal;
 pub mod routes;
 mod scratch;
 mod stand_in;

@@ -6,7 +6,7 @@ pub mod routes;
 mod tests;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use recant_shared::gate::{Stop, Stopped};
 use recant_shared::id::OrgId;
@@ -17,6 +17,7 @@ use tokio::sync::watch;
 use crate::approvals::Approvals;
 use crate::error::{Error, Result};
 use crate::ledger::Ledger;
+use crate::mutex::lock;
 use crate::store::TextColumns;
 
 const MOST_NAMED_STOPS: usize = 1000;
@@ -124,7 +125,7 @@ impl Stops {
     }
 
     fn switches(&self) -> MutexGuard<'_, HashMap<OrgId, Arc<Switch>>> {
-        self.switches.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.switches)
     }
 }
 

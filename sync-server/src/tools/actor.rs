@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::anyhow;
 use axum::extract::FromRequestParts;
-use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use recant_shared::id::{OrgId, PassId};
 use recant_shared::problem::Code;
@@ -18,8 +17,8 @@ use super::recorder::Recorder;
 use super::{Refusal, Tools, words};
 use crate::approvals::{Asker, Place, Through};
 use crate::error::{Error, Result};
-use crate::gate::lock;
 use crate::http::{self, Allowed, Caller, can, checked_name, secret_hash, unauthenticated};
+use crate::mutex::lock;
 use crate::passes::{Pass, PassStage};
 use crate::rules::InForce;
 use crate::stops::Stopped;
@@ -93,12 +92,7 @@ impl<S: Sync> FromRequestParts<S> for Credential {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
-        let key = (parts.headers.get(AUTHORIZATION))
-            .and_then(|header| header.to_str().ok()?.split_once(' '))
-            .filter(|(scheme, key)| {
-                scheme.eq_ignore_ascii_case("Bearer") && key.starts_with(SESSION_KEY_PREFIX)
-            });
-        let Some((_, key)) = key else {
+        let Some(key) = http::bearer(parts).filter(|key| key.starts_with(SESSION_KEY_PREFIX)) else {
             let caller = Allowed::<can::Watch>::from_request_parts(parts, state).await?;
             return Ok(Self::Caller(Caller::clone(&caller)));
         };

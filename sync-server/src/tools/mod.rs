@@ -7,11 +7,15 @@ mod recorder;
 mod screening;
 mod words;
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use recant_shared::gate::{Ruling, ShadowRuling, ToolCall};
 use recant_shared::id::CallId;
 use recant_shared::session::Evidence;
 use recant_shared::tool::{Exchange, Fate, Money, Obstacle, ToolRecord};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::actor::Leases;
@@ -22,6 +26,8 @@ use crate::error::Result;
 use crate::gate::Gates;
 use crate::vault::Vault;
 
+const PATIENCE_AT_CLOSE: Duration = Duration::from_secs(1);
+
 #[derive(Clone)]
 pub struct Tools {
     gates: Gates,
@@ -30,6 +36,9 @@ pub struct Tools {
     recorders: Recorders,
     /// What a server that is stopping waits for.
     in_hand: TaskTracker,
+    /// Every call whose record is not yet queued for the log, also one that only waits for a person.
+    unrecorded: TaskTracker,
+    closing: CancellationToken,
 }
 
 /// A call that an agent wants made.
@@ -68,12 +77,16 @@ impl Tools {
     /// Also logs the gap that an earlier server left, if it was not closed.
     pub async fn start(gates: Gates, vault: Vault, in_hand: TaskTracker) -> Result<Self> {
         let recorders = Recorders::start(gates.ledger.clone()).await?;
-        Ok(Self { gates, vault, leases: Leases::default(), recorders, in_hand })
+        let (leases, unrecorded, closing) = Default::default();
+        Ok(Self { gates, vault, leases, recorders, in_hand, unrecorded, closing })
     }
 
-    /// Logs the calls that are still in memory, if the store takes them soon.
+    /// Ends the calls that are left and logs them, if the store takes them soon. If not, the next start logs a gap.
     pub async fn close(&self) {
-        self.recorders.close().await;
+        self.closing.cancel();
+        self.unrecorded.close();
+        let is_whole = timeout(PATIENCE_AT_CLOSE, self.unrecorded.wait()).await.is_ok();
+        self.recorders.close(is_whole).await;
     }
 
     /// Polls `run` only if the call is allowed, and drops it if the agent is stopped meanwhile. Drop
@@ -84,7 +97,7 @@ impl Tools {
         request: &Request,
         run: impl Future<Output = (T, Answer)>,
     ) -> Result<T, Refusal> {
-        let _before_the_seal = actor.lease.calls.token();
+        let _before_the_seal_and_the_close = (actor.lease.calls.token(), self.unrecorded.token());
         let mut draft = self.draft(actor, request).await?;
         let attempt = async {
             self.clear(actor, request, &mut draft).await?;
@@ -94,6 +107,7 @@ impl Tools {
         let ran = tokio::select! {
             biased;
             refusal = actor.interruption() => Err(refusal),
+            () = self.closing.cancelled() => Err(words::closing()),
             ran = attempt => ran,
         };
         match ran {
@@ -112,7 +126,7 @@ impl Tools {
 
     /// Logs a call that is refused before it gets as far as [`Self::call`].
     pub async fn refuse(&self, actor: &Actor, request: &Request, refusal: Refusal) -> Refusal {
-        let _before_the_seal = actor.lease.calls.token();
+        let _before_the_seal_and_the_close = (actor.lease.calls.token(), self.unrecorded.token());
         match self.draft(actor, request).await {
             Ok(draft) => draft.refuse(refusal),
             Err(_unrecorded) => refusal,
@@ -122,6 +136,9 @@ impl Tools {
     async fn draft(&self, actor: &Actor, request: &Request) -> Result<Draft, Refusal> {
         if actor.lease.ended.is_cancelled() {
             return Err(words::lapsed());
+        }
+        if self.closing.is_cancelled() {
+            return Err(words::closing());
         }
         let ToolCall { server, name, writes, read_back, amount, currency, .. } = &request.call;
         let record = ToolRecord {

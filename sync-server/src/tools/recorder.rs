@@ -5,13 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use recant_shared::chunk::Chunk;
 use recant_shared::id::{Digest, OrgId, PassId};
 use recant_shared::ledger::Event;
 use recant_shared::problem::Code;
 use recant_shared::tool::{Exchange, Fate, ToolChunk, ToolRecord};
 use tokio::sync::{Mutex, mpsc, oneshot};
-use tokio::task::block_in_place;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{Answer, Refusal};
@@ -95,11 +93,14 @@ impl Recorders {
         }
     }
 
-    pub async fn close(&self) {
+    pub async fn close(&self, is_whole: bool) {
         let close = async {
             let by_org = self.by_org.lock().await;
             join_all(by_org.values().map(|recorder| recorder.store(None))).await;
-            Ok::<_, Error>(self.ledger.store.client().await?.execute("DELETE FROM tool_recorder", &[]).await?)
+            if is_whole {
+                self.ledger.store.client().await?.execute("DELETE FROM tool_recorder", &[]).await?;
+            }
+            Ok::<_, Error>(())
         };
         let _or_a_gap_at_the_next_start = timeout(PATIENCE_AT_CLOSE, close).await;
     }
@@ -194,9 +195,7 @@ async fn append(ledger: &Ledger, org: OrgId, calls: &[Noted], attempted: &mut Op
             None => None,
         };
         let chunk = ToolChunk { exchanges: calls.iter().map(|noted| noted.exchange.clone()).collect() };
-        let packed = block_in_place(|| chunk.pack())?;
-        let exchanges = *attempted.insert(Digest::of(&packed));
-        ledger.put_chunks(&log.store, org, &[(exchanges, packed)]).await?;
+        let exchanges = *attempted.insert(ledger.put_chunk(&log.store, org, &chunk).await?);
         if session.is_none() {
             let insert = "INSERT INTO loose_chunk VALUES ($1, $2)";
             log.store.execute(insert, &[&org.to_string(), &exchanges.to_string()]).await?;

@@ -50,6 +50,10 @@ pub fn lapsed() -> Refusal {
     Refusal::new(Obstacle::Abandoned, "This agent's session or key in Recant has ended. Tell the person.")
 }
 
+pub fn closing() -> Refusal {
+    Refusal::new(Obstacle::Abandoned, "Recant's server is stopping.")
+}
+
 pub fn read_only(call: &ToolCall) -> Refusal {
     let text = format!("{} {} counts as a write.", sql::read_only(), Shown::line(&call.name));
     Refusal::new(Obstacle::ReadOnly, text)

@@ -55,6 +55,24 @@ pub async fn find(ledger: &Ledger, org: OrgId, id: UndoId) -> Result<Option<Undo
     }
 }
 
+pub async fn get(ledger: &Ledger, org: OrgId, id: UndoId) -> Result<UndoReport> {
+    if let Some(report) = find(ledger, org, id).await? {
+        return Ok(report);
+    }
+    let restored = "SELECT FROM org WHERE org = $1 AND epoch > 0";
+    Err(match ledger.store.client().await?.query_opt(restored, &[&org.to_string()]).await? {
+        None => Error::new(Code::NotFound, "No undo with this id was started, so it changed nothing."),
+        Some(_) => Problem::new(
+            Code::OutcomeUnknown,
+            "The server knows no undo with this id, but it was once restored from a backup.",
+        )
+        .hint(
+            "Unless it was sent before that restore, it changed nothing. If it was, look at one of its rows.",
+        )
+        .into(),
+    })
+}
+
 fn stored_report(ledger: &Ledger, row: &Row) -> Result<UndoReport> {
     match row.try_get("sealed_report")? {
         Some(sealed) => ledger.store.key.open_json(sealed),

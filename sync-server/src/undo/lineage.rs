@@ -68,12 +68,10 @@ pub struct Lineages {
 impl Lineages {
     /// Changes must come in the order they were made.
     pub fn follow(&mut self, Fated { id, fate, change }: Fated) {
-        let (before, after) = match change {
-            Change::Update { before, after } if before == after => return,
-            Change::Update { before, after } => (Some(before), Some(after)),
-            Change::Insert(after) => (None, Some(after)),
-            Change::Delete(before) => (Some(before), None),
-        };
+        let (before, after) = change.into_sides();
+        if before == after {
+            return;
+        }
         let index = match (before.as_ref().and_then(|before| self.take(before)), before) {
             (Some(index), Some(before)) => {
                 self.all[index].extend(id, fate, before, after.as_ref());

@@ -157,17 +157,12 @@ impl Undos {
     }
 
     async fn outcome(&self, org: OrgId, id: UndoId) -> Result<UndoReport> {
-        let find = async || {
-            let never =
-                || Error::new(Code::NotFound, "No undo with this id was started, so it changed nothing.");
-            journal::find(self.ledger(), org, id).await?.ok_or_else(never)
-        };
-        let report = find().await?;
+        let report = journal::get(self.ledger(), org, id).await?;
         if report.state != UndoState::Running {
             return Ok(report);
         }
         self.settle_interrupted(&self.database_of(org, report.session).await?).await?;
-        find().await
+        journal::get(self.ledger(), org, id).await
     }
 
     pub async fn settle_interrupted(&self, database: &Database) -> Result<()> {

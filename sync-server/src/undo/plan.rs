@@ -16,7 +16,7 @@ use super::shelf::Shelf;
 
 /// Past this many, skipping conflicts would be a different undo rather than a mended one.
 pub const MAX_SKIPPED_ROWS: u64 = 100_000;
-pub const KEY_COLUMNS_SHOWN: usize = 120;
+const KEY_COLUMNS_SHOWN: usize = 120;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Action {
@@ -109,7 +109,8 @@ impl Plan {
     pub fn add(&mut self, lineage: Lineage) -> io::Result<()> {
         let Lineage { current, wanted, changes, clash, .. } = lineage;
         if let Some(Clash { with, kind, row }) = clash {
-            let reason = clash_reason(&kind, &self.tables[row.shape].shape);
+            let reason =
+                clash_reason(&kind, |column| self.tables[row.shape].shape.columns[column].name.as_str());
             self.conflict(row.shape, &row.values, Obstacle { reason, writer: Some(with) }, changes);
             return Ok(());
         }
@@ -216,7 +217,11 @@ impl Plan {
             let table = &self.tables[table];
             self.conflicts.push(RowConflict {
                 table: table.name(),
-                key: table.describe_key(values),
+                key: describe_key(
+                    &table.key,
+                    table.shape.columns.iter().map(|column| &column.name),
+                    values.iter().map(Some),
+                ),
                 obstacle,
             });
         }
@@ -300,22 +305,6 @@ impl TablePlan {
         }
         self.reverted_columns.extend(columns);
     }
-
-    fn describe_key(&self, values: &[Value]) -> String {
-        let shown = self
-            .shape
-            .columns
-            .iter()
-            .zip(values)
-            .enumerate()
-            .filter(|(index, _)| self.key.is_empty() || self.key.contains(index));
-        let start = |value: &Value| {
-            value.as_deref().unwrap_or("NULL").chars().take(KEY_COLUMNS_SHOWN).collect::<String>()
-        };
-        let pairs: Vec<String> =
-            shown.map(|(_, (column, value))| format!("{}={}", column.name, start(value))).collect();
-        Shown::line(&pairs.join(", ")).fit(KEY_COLUMNS_SHOWN).into()
-    }
 }
 
 /// How many lists each table's steps are spread over.
@@ -328,11 +317,10 @@ fn run_of(&(xid, change): &ChangeId) -> usize {
     ((u64::from(xid.0) + change) / RUN_ROWS) as usize % RUNS
 }
 
-fn clash_reason(kind: &ClashKind, shape: &Shape) -> String {
+pub fn clash_reason<'a>(kind: &ClashKind, name: impl Fn(usize) -> &'a str) -> String {
     match kind {
         ClashKind::SameColumns(columns) => {
-            let names: Vec<&str> =
-                columns.iter().map(|&column| shape.columns[column].name.as_str()).collect();
+            let names: Vec<&str> = columns.iter().copied().map(name).collect();
             format!("a kept write also changed {}", names.join(", "))
         }
         ClashKind::ChangedInsertedRow => {
@@ -343,4 +331,18 @@ fn clash_reason(kind: &ClashKind, shape: &Shape) -> String {
         }
         ClashKind::Deleted => "a kept write deleted this row".to_owned(),
     }
+}
+
+/// Such as `id=7`. `key` indexes the columns, and is empty for all of them. An unknown value is left out.
+pub fn describe_key<'a>(
+    key: &[usize],
+    names: impl Iterator<Item = &'a String>,
+    values: impl Iterator<Item = Option<&'a Value>>,
+) -> String {
+    let shown = names.zip(values).enumerate().filter(|(column, _)| key.is_empty() || key.contains(column));
+    let pair = |(_, (name, value)): (usize, (&String, Option<&Value>))| {
+        let value: String = value?.as_deref().unwrap_or("NULL").chars().take(KEY_COLUMNS_SHOWN).collect();
+        Some(format!("{name}={value}"))
+    };
+    Shown::line(&shown.filter_map(pair).collect::<Vec<_>>().join(", ")).fit(KEY_COLUMNS_SHOWN).into()
 }

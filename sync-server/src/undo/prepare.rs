@@ -218,7 +218,8 @@ impl Prepared {
                 "Every row is in conflict, so skipping them leaves nothing to undo.",
             ))
         } else if self.tally.to_undo > 0 || changes_schema {
-            self.risk_of_repeating(changes_schema).filter(|_| scope.is_from_a_backup && !options.accept_gaps)
+            self.risk_of_repeating(changes_schema)
+                .filter(|_| scope.is_from_a_backup && !options.accept_restore)
         } else if let Some(undo) = scope.undone_by() {
             let undo = undo.short();
             Some(
@@ -246,8 +247,8 @@ impl Prepared {
              because {unchecked}. A second undo could double rows."
         );
         Some(
-            Problem::new(Code::Incomplete, message)
-                .hint("Look at the data. If it was not undone, use --accept-gaps."),
+            Problem::new(Code::MayRepeat, message)
+                .hint("Look at the data. If it was not undone, use --accept-restore."),
         )
     }
 

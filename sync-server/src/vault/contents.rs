@@ -11,7 +11,7 @@ use super::pasted;
 use super::scrub::{SHORTEST, Scrubber};
 use super::stored::Stored;
 use crate::databases::Database;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 
 const MOST_NAME_BYTES: usize = 64;
 const MOST_DESCRIPTION_CHARS: usize = 500;
@@ -136,10 +136,6 @@ fn origin(typed: &str) -> Result<String> {
         invalid("An origin is a scheme, one host and perhaps a port, with no path.".to_owned())
             .hint("It looks like https://api.github.com")
     })
-}
-
-fn invalid(message: String) -> Error {
-    Error::new(Code::InvalidInput, message)
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ mod scrub;
 mod stored;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use recant_shared::api::{NewSecret, SecretInfo, VaultChange, VaultKey};
 use recant_shared::id::OrgId;
@@ -24,6 +24,7 @@ use crate::databases::Database;
 use crate::error::{Error, Result};
 use crate::http::to_completion;
 use crate::ledger::Ledger;
+use crate::mutex::lock;
 
 type Opened = Arc<OnceCell<Arc<Contents>>>;
 
@@ -40,7 +41,7 @@ impl Vault {
 
     /// The secrets as they are now, from memory unless they have changed.
     pub async fn open(&self, org: OrgId) -> Result<Arc<Contents>> {
-        let cell = self.opened.lock().unwrap_or_else(PoisonError::into_inner).entry(org).or_default().clone();
+        let cell = lock(&self.opened).entry(org).or_default().clone();
         let read = async || {
             let store = &self.ledger.store;
             let stored = Stored::read(&store.client().await?, &store.key, org).await?;
@@ -57,7 +58,7 @@ impl Vault {
     /// To be called once a secret or a database's password has changed in the store. A read that
     /// began before then fills a cell that no later caller finds.
     pub fn reread(&self, org: OrgId) {
-        self.opened.lock().unwrap_or_else(PoisonError::into_inner).remove(&org);
+        lock(&self.opened).remove(&org);
     }
 
     pub async fn set(&self, org: OrgId, new: NewSecret, by: &str) -> Result<SecretInfo> {

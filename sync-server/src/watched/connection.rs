@@ -1,7 +1,11 @@
 //! A connection to a watched database, whose errors cannot be mistaken for the store's.
 
+use std::path::PathBuf;
+
 use recant_shared::conninfo::ConnInfo;
+use recant_shared::problem::Code;
 use serde::de::DeserializeOwned;
+use tokio::task::block_in_place;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{Client, Row};
@@ -69,6 +73,14 @@ impl Connection {
     pub async fn open_with(info: &ConnInfo, settings: &[(&str, &str)]) -> Result<Self> {
         let client = recant_connect::client(info, "recant", &[PINNED_SETTINGS, settings].concat()).await?;
         Ok(Self { client })
+    }
+
+    /// Only a `pg_dump` of the server's own major version writes SQL that is sure to run on it.
+    pub async fn dumper(&self) -> Result<PathBuf> {
+        let major = "SELECT (current_setting('server_version_num')::int / 10000)::text";
+        let major = self.text(major, &[]).await?.unwrap_or_default().parse().map_err(Error::internal)?;
+        block_in_place(|| recant_cluster::pg_dump(major))
+            .map_err(|missing| Error::new(Code::DatabaseNotReady, missing.to_string()))
     }
 
     /// Several statements here run as one transaction, unless one is already open.

@@ -99,7 +99,7 @@ pub async fn inspect(
     check_replication(setup, &server, &mut findings).await;
     check_replica_role(&connection, &server, &mut findings).await;
     check_install(&server, installed, added, &mut findings);
-    if let Err(missing) = crate::schema::dumper_for(&connection).await {
+    if let Err(missing) = connection.dumper().await {
         let message = "The schema cannot be saved, so an agent's schema changes will be refused.";
         findings.add(Severity::Warning, message, missing.problem.message);
     }

@@ -54,12 +54,8 @@ async fn set_webhook(
     if new.url.len() > MOST_URL_BYTES {
         return Err(Error::new(Code::TooLarge, format!("An address holds at most {MOST_URL_BYTES} bytes.")));
     }
-    let unusable = |failure: Failure| {
-        Error::new(Code::InvalidInput, format!("That address cannot be used: {failure}."))
-            .hint(failure.hint())
-    };
-    let url: Url = new.url.parse().map_err(|_| unusable(Failure::NotHttp))?;
-    webhooks.egress.check(&url, Terms::default()).await.map_err(unusable)?;
+    let url: Url = new.url.parse().map_err(|_| Failure::NotHttp.unusable())?;
+    webhooks.egress.check(&url, Terms::default()).await.map_err(Failure::unusable)?;
     let (target, ledger) = (Target::new(url), &webhooks.ledger);
     let (origin, sealed) = (target.origin()?, ledger.store.key.seal_json(&target)?);
     let mut client = ledger.store.client().await?;

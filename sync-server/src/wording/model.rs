@@ -70,11 +70,7 @@ pub fn endpoint(wording: &Wording) -> Result<Url> {
     url.parse()
         .ok()
         .filter(|url: &Url| url.query().or(url.fragment()).is_none())
-        .ok_or_else(|| unusable(&Failure::NotHttp))
-}
-
-pub fn unusable(failure: &Failure) -> Error {
-    Error::new(Code::InvalidInput, format!("That address cannot be used: {failure}.")).hint(failure.hint())
+        .ok_or_else(|| Failure::NotHttp.unusable())
 }
 
 impl Question<'_> {

@@ -8,8 +8,9 @@ use recant_shared::problem::Code;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::model::{Question, terms, unusable};
+use super::model::{Question, terms};
 use super::{Wordings, current};
+use crate::egress::Failure;
 use crate::error::{Error, Result};
 use crate::http::{Allowed, Body, Caller, can};
 use crate::vault::secret_name;
@@ -47,7 +48,7 @@ async fn set_wording(
     let secrets = wordings.vault.open(caller.org).await?;
     secrets.refuse_credentials("That setting", &serde_json::to_string(&wording)?)?;
     let request = Question { wording: &wording, template: "" }.request(&secrets)?;
-    wordings.egress.check(request.url(), terms(&wording)).await.map_err(|failure| unusable(&failure))?;
+    wordings.egress.check(request.url(), terms(&wording)).await.map_err(Failure::unusable)?;
     store(&wordings, &caller, Some((&wording, request.url().origin().ascii_serialization()))).await
 }
 

@@ -6,6 +6,7 @@ use recant_shared::problem::Code;
 use recant_shared::text::{counted, grouped};
 
 use super::state::App;
+use crate::screens::trouble;
 use crate::screens::{Question, padded};
 use crate::ui::keys::{self, Binding, Command, Place};
 use crate::ui::{ALARM, PLAIN, QUIET, Row, STRONG, Size, line, rule, wrapped};
@@ -163,10 +164,7 @@ impl App {
         match &self.flash {
             None => vec![],
             Some(Ok(text)) => wrapped(text, width, STRONG),
-            Some(Err(problem)) => {
-                let hint = problem.hint.iter().flat_map(|hint| wrapped(hint, width, PLAIN));
-                wrapped(&problem.message, width, ALARM).into_iter().chain(hint).collect()
-            }
+            Some(Err(problem)) => trouble(problem, width),
         }
     }
 

@@ -60,7 +60,7 @@ impl App {
     pub fn new(store: Store, keymap: Keymap, zone: TimeZone, start: Route) -> store::Result<Self> {
         let session = if let Route::Sessions(session) = start { session } else { None };
         let mut app = Self {
-            screen: screens::open(start, &store, &zone)?.0,
+            screen: screens::open(start, &store, &zone, &keymap)?.0,
             status: store.status()?,
             open_suggestions: 0,
             store,
@@ -203,7 +203,7 @@ impl App {
         let filter = self.screen.filter().map(|filter| filter.text.clone()).unwrap_or_default();
         match (command, self.screen.why_not(command)) {
             (_, Some(why)) => self.say(why),
-            (Command::Choose, _) if !self.typed => {
+            (Command::Choose | Command::DiscardRejected, _) if !self.typed => {
                 self.say("That came too fast to be typed, so it was ignored. Press it again.")
             }
             _ if self.is_on_a_pack() && command.needs_an_organisation() => {
@@ -255,7 +255,7 @@ impl App {
     pub(super) fn perform(&mut self, effect: Effect) -> store::Result<()> {
         match effect {
             Effect::Open(route) => {
-                let (screen, request) = screens::open(route, &self.store, &self.zone)?;
+                let (screen, request) = screens::open(route, &self.store, &self.zone, &self.keymap)?;
                 self.push(screen);
                 self.requests.extend(request);
             }

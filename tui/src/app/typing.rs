@@ -5,7 +5,7 @@ use recant_shared::session::Action;
 use recant_shared::suggestion::Answer;
 
 use super::state::App;
-use crate::screens::approvals::Order;
+use crate::screens::Order;
 use crate::screens::{Effect, Question, Request};
 use crate::store;
 use crate::ui::{Prompt, Typed};

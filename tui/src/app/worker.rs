@@ -16,7 +16,7 @@ use crate::audit;
 use crate::home::Home;
 use crate::mcp;
 use crate::remote::Remote;
-use crate::screens::approvals::Order;
+use crate::screens::Order;
 use crate::screens::{Reply, Request};
 use crate::store::{Offered, Store};
 use crate::suggestions;
@@ -134,7 +134,7 @@ fn edit(home: &Home, offered: &Offered) -> Result<String, Problem> {
 
 /// A round whenever it is woken: by a decision, or by [`follow_log`].
 fn keep_in_sync(home: &Home, wakings: &Receiver<()>, replies: &Sender<Message>) -> Option<()> {
-    let mut connection = connect(home);
+    let (mut connection, mut pause) = (connect(home), BETWEEN_ROUNDS);
     loop {
         let began = Instant::now();
         let outcome = match &connection {
@@ -143,7 +143,9 @@ fn keep_in_sync(home: &Home, wakings: &Receiver<()>, replies: &Sender<Message>) 
         };
         let failed = outcome.is_err();
         replies.send(Message::Reply(Reply::Synced(outcome.map(drop)).into())).ok()?;
-        thread::sleep(BETWEEN_ROUNDS.saturating_sub(began.elapsed()));
+        // A busy log wakes this without pause, also when every round fails.
+        pause = if failed { (pause * 2).min(FIRST_BACK_OFF) } else { BETWEEN_ROUNDS };
+        thread::sleep(pause.saturating_sub(began.elapsed()));
         wakings.recv().ok()?;
         wakings.try_iter().count();
         if failed {

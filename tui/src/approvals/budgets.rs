@@ -6,10 +6,11 @@ use recant_shared::gate::{Budget, Meter};
 use recant_shared::problem::{Code, Problem};
 use recant_shared::text::Shown;
 
-use super::{only, words};
+use super::words;
 use crate::context::Context;
+use crate::dates::seconds;
+use crate::prefix::only;
 use crate::remote::Remote;
-use crate::settings::seconds;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

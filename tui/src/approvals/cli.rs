@@ -7,8 +7,9 @@ use recant_shared::id::ApprovalId;
 use recant_shared::problem::Problem;
 use recant_shared::text::Shown;
 
-use super::{only, words};
+use super::words;
 use crate::context::Context;
+use crate::prefix::only;
 use crate::remote::Remote;
 
 #[derive(clap::Subcommand)]

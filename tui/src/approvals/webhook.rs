@@ -6,7 +6,7 @@ use recant_shared::problem::{Code, Problem};
 use recant_shared::text::{Shown, counted};
 
 use crate::context::Context;
-use crate::sessions::words::time;
+use crate::dates::time;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

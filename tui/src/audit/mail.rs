@@ -7,7 +7,7 @@ use recant_shared::text::Shown;
 
 use super::wrapped;
 use crate::context::Context;
-use crate::sessions::words::time;
+use crate::dates::time;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -6,7 +6,7 @@ use recant_shared::problem::Problem;
 use recant_shared::text::{Shown, grouped};
 
 use crate::context::Context;
-use crate::sessions::words;
+use crate::dates;
 use crate::store::Bypass;
 
 const NONE: &str = "No write has been seen to bypass the gateway.";
@@ -54,7 +54,7 @@ pub fn table(bypasses: &[Bypass], zone: &TimeZone) -> Vec<String> {
     let lines = bypasses.iter().map(|bypass| {
         let role = bypass.role.as_deref().unwrap_or("(unknown)");
         let names = [&bypass.database, role, bypass.application.as_deref().unwrap_or_default()];
-        let last = words::time(bypass.last_at, zone, "%b %d %H:%M");
+        let last = dates::time(bypass.last_at, zone, "%b %d %H:%M");
         columns(names, &grouped(bypass.transactions), &grouped(bypass.rows), &last)
     });
     let heading = columns(["database", "role", "application"], "transactions", "rows", "last");

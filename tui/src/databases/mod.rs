@@ -130,10 +130,7 @@ fn remove(context: &Context, name: &str, forget: bool) -> Result<(), Problem> {
     }
     let removed = remote.remove_database(id, forget).map_err(|problem| match problem.code {
         Code::DatabaseUnreachable | Code::DatabaseLogin => {
-            let first = problem.hint.clone().unwrap_or_default();
-            problem.hint(
-                format!("{first}\nIf it is gone for good: recant db remove {name} --forget").trim_start(),
-            )
+            problem.then(&format!("If it is gone for good: recant db remove {name} --forget"))
         }
         _ => problem,
     })?;

@@ -1,12 +1,13 @@
 //! `mcp calls`. It works offline.
 
 use jiff::tz::TimeZone;
-use recant_shared::problem::{Code, Problem};
+use recant_shared::problem::Problem;
 use recant_shared::text::Shown;
 
 use crate::context::Context;
+use crate::dates::time;
+use crate::prefix::only;
 use crate::sessions::tools::{self, Exchanges, ToolUse};
-use crate::sessions::words::time;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,13 +28,8 @@ pub fn run(context: &Context, args: &Args) -> Result<(), Problem> {
     let entries = store.tool_calls(args.server.as_deref(), &prefix, args.limit)?;
     let calls = entries.iter().map(|entry| exchanges.read(entry)).collect::<Result<Vec<_>, _>>()?;
     if args.call.is_some() {
-        let [call] = &calls[..] else {
-            let (code, how_many) =
-                if calls.is_empty() { (Code::NotFound, "No") } else { (Code::Usage, "More than one") };
-            let message = format!("{how_many} call's id starts with `{}`.", Shown::line(&prefix));
-            return Err(Problem::new(code, message).hint("List them: recant mcp calls"));
-        };
-        return console.print(call, describe(call, &zone));
+        let call = only(calls, "call", &prefix, "mcp calls")?;
+        return console.print(&call, describe(&call, &zone));
     }
 
     let row = |[id, time, agent, fate, tool]: [&str; 5]| {

@@ -6,10 +6,11 @@ use recant_shared::api::{
     Client, ClientSecrets, Declaration, Mailing, NewPack, NewReport, NewTimeZone, RecipientChange,
 };
 use recant_shared::id::DatabaseId;
-use recant_shared::problem::{Code, Problem};
+use recant_shared::problem::Problem;
 
 use super::transport::Remote;
 use super::transport::Wait::{Briefly, Indefinitely};
+use super::transport::harmless;
 
 impl Remote {
     pub fn examine_rules(&self) -> Result<(), Problem> {
@@ -48,13 +49,5 @@ impl Remote {
 
     pub fn change_time_zone(&self, zone: String) -> Result<Mailing, Problem> {
         self.post_guarded("/v1/time-zone", &NewTimeZone { zone }, Indefinitely)?.json()
-    }
-}
-
-/// For a request that can be sent again whatever became of it.
-fn harmless(problem: Problem) -> Problem {
-    match problem.code {
-        Code::OutcomeUnknown => Problem::new(Code::ServerUnreachable, problem.message).hint("Try again."),
-        _ => problem,
     }
 }

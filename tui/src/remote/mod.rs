@@ -28,6 +28,7 @@ pub use tools::Pipe;
 pub use transport::Remote;
 use transport::Wait::{Briefly, Indefinitely};
 
+use self::transport::harmless;
 use crate::home::Home;
 use crate::sign_ins::SignIn;
 
@@ -127,11 +128,16 @@ impl Remote {
     }
 
     pub fn preview_undo(&self, id: SessionId, options: UndoOptions) -> Result<UndoReport, Problem> {
-        self.post(&format!("/v1/sessions/{id}/undo-preview"), &options, Indefinitely)?.json()
+        self.post(&format!("/v1/sessions/{id}/undo-preview"), &options, Indefinitely)
+            .and_then(|answer| answer.json())
+            .map_err(harmless)
     }
 
     pub fn undo_script(&self, id: SessionId, options: UndoOptions) -> Result<impl Read + use<>, Problem> {
-        Ok(self.post(&format!("/v1/sessions/{id}/undo-script"), &options, Indefinitely)?.reader())
+        Ok(self
+            .post(&format!("/v1/sessions/{id}/undo-script"), &options, Indefinitely)
+            .map_err(harmless)?
+            .reader())
     }
 
     pub fn apply_undo(&self, id: SessionId, undo: &NewUndo) -> Result<UndoReport, Problem> {

@@ -289,6 +289,14 @@ pub(super) fn explained(envelope: ErrorEnvelope) -> Problem {
     problem.hint(hint)
 }
 
+/// For a request that can be sent again whatever became of it.
+pub(super) fn harmless(problem: Problem) -> Problem {
+    match problem.code {
+        Code::OutcomeUnknown => Problem::new(Code::ServerUnreachable, problem.message).hint("Try again."),
+        _ => problem,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

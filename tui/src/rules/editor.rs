@@ -43,8 +43,7 @@ pub fn edit(context: &Context, remote: &Remote, shadow: bool) -> Result<RulesSta
         let flag = if shadow { " --shadow" } else { "" };
         let kept =
             format!("Your text is kept. When it is ready: recant rules apply{flag} {}", path.display());
-        let hint = problem.hint.iter().cloned().chain([kept]).collect::<Vec<_>>().join("\n");
-        problem.hint(hint)
+        problem.then(&kept)
     })
 }
 

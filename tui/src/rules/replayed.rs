@@ -4,8 +4,9 @@ use jiff::tz::TimeZone;
 use recant_shared::gate::{Judgement, OutcomeChange, Outcomes, People, Replay, ReplayedCall};
 use recant_shared::text::{Shown, counted, grouped};
 
+use crate::dates::time;
 use crate::sessions::rulings::{fate, judgement};
-use crate::sessions::words::{gist, time};
+use crate::sessions::words::gist;
 
 /// `changes 2 of 40 calls in 3 sessions`.
 pub fn extent(replay: &Replay) -> String {

@@ -12,8 +12,8 @@ use serde_json::{Map, Value};
 use super::draft::Draft;
 use super::{replayed, words};
 use crate::console::Console;
+use crate::dates::seconds;
 use crate::remote::Remote;
-use crate::settings::seconds;
 
 #[derive(clap::Args)]
 pub struct CheckArgs {

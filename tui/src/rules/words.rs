@@ -6,8 +6,8 @@ use recant_shared::gate::{Facts, Mode, RulesState, RulesStep};
 use recant_shared::text::{Shown, counted};
 use similar::TextDiff;
 
+use crate::dates::time;
 use crate::sessions::rulings::judgement;
-use crate::sessions::words::time;
 
 pub fn state(RulesState { mode, version, shadow }: RulesState) -> String {
     let shadow =

@@ -10,6 +10,7 @@ use recant_shared::text::{counted, grouped};
 
 use super::matching::Matching;
 use super::{Effect, Filter, Route, Screen, agent_of, on_session, padded, why_no_undo};
+use crate::dates;
 use crate::sessions::words;
 use crate::store::{self, Counts, Store, Summary};
 use crate::ui::keys::{Command, Place};
@@ -154,7 +155,7 @@ impl Screen for List {
                 .text(alert, style)
                 .text(if self.marked.contains(&session.id) { "*" } else { " " }, PLAIN)
                 .cell(&session.id.short(), 7, PLAIN)
-                .cell(&words::time(session.opened_at, zone, "%b %d %H:%M"), 13, PLAIN)
+                .cell(&dates::time(session.opened_at, zone, "%b %d %H:%M"), 13, PLAIN)
                 .cell(&format!("{} on {}", session.agent, session.database), agent_columns, PLAIN)
                 .cell(words::standing(session)[0], state_columns, PLAIN)
                 .text(&words::verdict(session), style)

@@ -8,6 +8,7 @@ pub mod help;
 mod list;
 mod matching;
 mod pager;
+mod requests;
 mod rows;
 mod search;
 mod session;
@@ -20,7 +21,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ratatui::text::Line;
 use recant_audit::readiness;
-use recant_shared::api::{ApprovalDetail, Live, Mailing, NewUndo, Trial, UndoOptions, UndoReport};
+use recant_shared::api::UndoOptions;
 use recant_shared::gate::Approval;
 use recant_shared::id::{ApprovalId, Digest, OrgId, SessionId, SuggestionId};
 use recant_shared::problem::Problem;
@@ -28,12 +29,11 @@ use recant_shared::session::{Action, Gap};
 use recant_shared::suggestion::Answer;
 use recant_shared::tool::Pin;
 
-use self::approvals::Order;
+pub use self::requests::{Order, Reply, Request};
 use crate::audit::check::Checked;
-use crate::audit::clients;
 use crate::store::{self, Member, Offered, State, Store, Summary};
-use crate::ui::keys::{Command, Place};
-use crate::ui::{PLAIN, Row, SELECTED, Size};
+use crate::ui::keys::{Command, Keymap, Place};
+use crate::ui::{ALARM, PLAIN, Row, SELECTED, Size, wrapped};
 
 pub trait Screen {
     fn place(&self) -> Place;
@@ -156,43 +156,6 @@ pub enum Question {
     WhyReject(SuggestionId),
 }
 
-/// Work for the server or an editor, done off the UI's thread.
-#[derive(Clone, Debug)]
-pub enum Request {
-    Sync,
-    Chunk(Digest),
-    Preview(SessionId, UndoOptions),
-    Apply(SessionId, NewUndo),
-    Approval(ApprovalId),
-    Pins,
-    Refresh,
-    Trial(SuggestionId),
-    Edit(Box<Offered>),
-    Order(Order),
-    Books,
-    Examine,
-    Mailing,
-    Clients,
-}
-
-#[derive(Debug)]
-pub enum Reply {
-    Synced(Result<(), Problem>),
-    Chunk(Digest, Result<(), Problem>),
-    /// With how many log entries were held when it was asked for.
-    Preview(SessionId, UndoOptions, Result<(UndoReport, u64), Problem>),
-    Applied(Result<UndoReport, Problem>),
-    Live(Result<Live, Problem>),
-    Approval(ApprovalId, Result<ApprovalDetail, Problem>),
-    Pins(Result<Vec<Pin>, Problem>),
-    Trial(SuggestionId, Result<Trial, Problem>),
-    Books(Result<audit::DatedBooks, Problem>),
-    Mailing(Result<Mailing, Problem>),
-    Clients(Result<Vec<clients::Row>, Problem>),
-    /// With what to say of it.
-    Ordered(Result<String, Problem>),
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     pub text: String,
@@ -221,10 +184,11 @@ pub fn open(
     route: Route,
     store: &Store,
     zone: &TimeZone,
+    keymap: &Keymap,
 ) -> store::Result<(Box<dyn Screen>, Option<Request>)> {
     Ok(match route {
         Route::Sessions(selected) => (Box::new(list::List::at(selected)), None),
-        Route::Session(id) => (Box::new(session::Session::open(store, id)?), None),
+        Route::Session(id) => (Box::new(session::Session::open(store, id, keymap)?), None),
         Route::Rows { session, member } => (Box::new(rows::Rows::open(store, session, member)?), None),
         Route::Search => (Box::new(search::Results::new()), None),
         Route::Text(document) => (Box::new(pager::Pager::new(document)), None),
@@ -248,6 +212,11 @@ pub fn open(
             (Box::new(undo::Undo::new(store.summary(id)?)), Some(first))
         }
     })
+}
+
+pub fn trouble(problem: &Problem, width: usize) -> Vec<Line<'static>> {
+    let hint = problem.hint.iter().flat_map(|hint| wrapped(hint, width, PLAIN));
+    wrapped(&problem.message, width, ALARM).into_iter().chain(hint).collect()
 }
 
 fn agent_of(summary: &Summary) -> Option<&str> {

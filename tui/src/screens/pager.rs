@@ -7,7 +7,7 @@ use super::document::Paragraphs;
 use super::{Document, Effect, Filter, Screen};
 use crate::store::{self, Store};
 use crate::ui::keys::{Command, Place};
-use crate::ui::{Cursor, Size, counting_rule, wrapped};
+use crate::ui::{Cursor, Size, wrapped};
 
 pub struct Pager {
     document: Document,
@@ -55,10 +55,7 @@ impl Screen for Pager {
     }
 
     fn view(&self, size: Size, _: &TimeZone) -> Vec<Line<'static>> {
-        let visible = self.cursor.visible(self.lines.len());
-        let scrolls = visible.len() < self.lines.len();
-        let rule = counting_rule(size.width, visible.end, if scrolls { self.lines.len() } else { 0 });
-        [rule].into_iter().chain(self.lines[visible].iter().cloned()).collect()
+        self.cursor.page(&self.lines, size.width)
     }
 
     fn update(&mut self, command: Command) -> Option<Effect> {

@@ -4,6 +4,7 @@ use jiff::tz::TimeZone;
 use ratatui::text::Line;
 
 use super::{Effect, Filter, Route, Screen, padded};
+use crate::dates;
 use crate::search::{Hit, Query, Search};
 use crate::sessions::words;
 use crate::store::{self, Store};
@@ -82,7 +83,7 @@ impl Screen for Results {
             let (hit, is_selected) = (&hits[place], place == self.cursor.index);
             Row::item(width, is_selected)
                 .cell(&hit.session.short(), 8, PLAIN)
-                .cell(&words::time(hit.member.committed_at, zone, "%b %d %H:%M"), 13, PLAIN)
+                .cell(&dates::time(hit.member.committed_at, zone, "%b %d %H:%M"), 13, PLAIN)
                 .cell(&hit.writer(), 14, PLAIN)
                 .text(&hit.gist(), PLAIN)
                 .end(is_selected)

@@ -7,10 +7,11 @@ use recant_shared::id::UndoId;
 use recant_shared::problem::Problem;
 use recant_shared::text::counted;
 
-use super::{Effect, Reply, Request, Screen, button, padded};
+use super::{Effect, Reply, Request, Screen, button};
+use crate::screens::trouble;
 use crate::store::{self, Store, Summary};
 use crate::ui::keys::{Command, Place};
-use crate::ui::{ALARM, Cursor, PLAIN, Row, STRONG, Size, counting_rule, wrapped};
+use crate::ui::{ALARM, Cursor, PLAIN, Row, STRONG, Size, wrapped};
 use crate::undo::{ops, words};
 
 pub struct Undo {
@@ -36,6 +37,7 @@ enum Offer {
     SkipConflicts,
     Discard,
     AcceptGaps,
+    AcceptRestore,
     PreviewAgain,
 }
 
@@ -68,6 +70,9 @@ impl Undo {
             Phase::Preview { report, .. } if ops::can_accept(report, self.options, &self.summary.gaps) => {
                 (Offer::AcceptGaps, "Accept the gaps and preview the rest".to_owned())
             }
+            Phase::Preview { report, .. } if ops::can_accept_restore(report) => {
+                (Offer::AcceptRestore, "It was not undone: preview".to_owned())
+            }
             Phase::Done(Ok(report)) if report.state == UndoState::Refused => {
                 (Offer::PreviewAgain, "Preview again".to_owned())
             }
@@ -91,6 +96,7 @@ impl Undo {
             (Offer::SkipConflicts, _) => self.options.skip_conflicts = true,
             (Offer::Discard, _) => self.options.discard = true,
             (Offer::AcceptGaps, _) => self.options.accept_gaps = true,
+            (Offer::AcceptRestore, _) => self.options.accept_restore = true,
             _ => {}
         }
         self.enter(Phase::Planning);
@@ -98,10 +104,6 @@ impl Undo {
     }
 
     fn compose(&self, width: usize) -> Vec<Line<'static>> {
-        let explain = |problem: &Problem| {
-            let hint = problem.hint.iter().flat_map(|hint| wrapped(hint, width, PLAIN));
-            wrapped(&problem.message, width, ALARM).into_iter().chain(hint).collect::<Vec<_>>()
-        };
         let report = match &self.phase {
             Phase::Planning => {
                 return wrapped(
@@ -113,14 +115,14 @@ impl Undo {
             Phase::Sent => {
                 return wrapped("Undoing, in one transaction: all of it or nothing…", width, PLAIN);
             }
-            Phase::Done(Err(problem)) => return explain(problem),
+            Phase::Done(Err(problem)) => return trouble(problem, width),
             Phase::Preview { report, .. } | Phase::Done(Ok(report)) => report,
         };
         let mut lines = wrapped(&words::headline(report), width, STRONG);
         lines.extend(report.refusal.iter().flat_map(|refusal| match self.offer() {
             // The hint names a flag for what the choice below does.
             Some(_) => wrapped(&refusal.message, width, ALARM),
-            None => explain(refusal),
+            None => trouble(refusal, width),
         }));
         lines.push(Line::default());
         let gaps = self.summary.gaps.iter().map(|gap| format!("Not covered: {gap}"));
@@ -149,11 +151,8 @@ impl Screen for Undo {
     }
 
     fn view(&self, Size { width, .. }: Size, _: &TimeZone) -> Vec<Line<'static>> {
-        let visible = self.cursor.visible(self.text.len());
-        let scrolls = visible.len() < self.text.len();
-        let mut lines = vec![counting_rule(width, visible.end, if scrolls { self.text.len() } else { 0 })];
-        lines.extend(self.text[visible.clone()].iter().cloned());
-        let mut lines = padded(lines, visible.len() + 2);
+        let mut lines = self.cursor.page(&self.text, width);
+        lines.push(Line::default());
         let row = match (&self.phase, self.offer()) {
             (Phase::Sent, _) => Row::new(width),
             (_, Some((_, label))) => {

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::{Hit, Query, Search};
 use crate::context::Context;
-use crate::sessions::words;
+use crate::dates;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -70,7 +70,7 @@ pub fn run(context: &Context, args: &Args) -> Result<(), Problem> {
 
 fn line(hit: &Hit) -> String {
     let (time, Xid(xid)) =
-        (words::time(hit.member.committed_at, &TimeZone::system(), "%b %d %H:%M"), hit.member.xid);
+        (dates::time(hit.member.committed_at, &TimeZone::system(), "%b %d %H:%M"), hit.member.xid);
     let (writer, gist) = (Shown::line(&hit.writer()).fit(16), Shown::line(&hit.gist()).fit(200));
     format!("{}  {xid}  {time}  {writer:16}  {gist}", hit.session.short())
 }

@@ -1,7 +1,5 @@
 //! How sessions are put into words, for commands and screens alike. Nothing here is escaped yet.
 
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use recant_shared::chunk::Value;
 use recant_shared::session::{Action, Finding, TableChanges, Target, Verdict, Writer};
 use recant_shared::text::{counted, grouped};
@@ -165,10 +163,6 @@ pub fn standing(summary: &Summary) -> Vec<&'static str> {
     ];
     let marks: Vec<_> = marks.into_iter().filter_map(|(holds, mark)| holds.then_some(mark)).collect();
     if marks.is_empty() { vec!["complete"] } else { marks }
-}
-
-pub fn time(at: Timestamp, zone: &TimeZone, format: &str) -> String {
-    zone.to_datetime(at).strftime(format).to_string()
 }
 
 /// Tells writers apart. The agent is one writer; others go by application, or failing that role.

@@ -59,7 +59,7 @@ impl Store {
         self.all(sql, [], |row| row.get(0).map(SessionId))
     }
 
-    /// Ends every write.
+    /// Runs at the end of every write.
     pub(super) fn settle_attention(&self) -> Result<()> {
         while let ids @ [_, ..] = &self.unsettled()?[..] {
             for session in self.summaries_of(ids)? {

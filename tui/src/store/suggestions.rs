@@ -2,12 +2,13 @@
 
 use jiff::Timestamp;
 use recant_shared::id::{DecisionId, SuggestionId};
-use recant_shared::problem::{Code, Problem};
+use recant_shared::problem::Problem;
 use recant_shared::suggestion::{Answer, Stage, Suggestion, SuggestionDecision};
 use rusqlite::{Row, params};
 
 use super::columns::{Columns, Json};
 use super::{Result, Store};
+use crate::prefix::only;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Offered {
@@ -58,17 +59,7 @@ impl Store {
     pub fn find_suggestion(&self, name: &str) -> Result<Offered> {
         let (name, mut all) = (name.trim().to_lowercase(), self.suggestions()?);
         all.retain(|offered| !name.is_empty() && offered.id.to_string().starts_with(&name));
-        let problem = match all.pop() {
-            Some(only) if all.is_empty() => return Ok(only),
-            Some(_) => {
-                Problem::new(Code::Usage, format!("More than one suggestion's id starts with `{name}`."))
-            }
-            None => Problem::new(
-                Code::NotFound,
-                format!("No suggestion's id starts with `{name}`. It may have been rebuilt."),
-            ),
-        };
-        Err(problem.hint("To see them all: recant suggest list --all").into())
+        Ok(only(all, "suggestion", &name, "suggest list --all")?)
     }
 
     pub fn answer(&self, id: SuggestionId, answer: Answer, at: Timestamp) -> Result<()> {

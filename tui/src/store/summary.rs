@@ -12,6 +12,7 @@ use serde::{Serialize, Serializer};
 use super::candidates::Candidates;
 use super::columns::Columns;
 use super::{Found, Result, Standing, Store};
+use crate::prefix::only;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Summary {
@@ -112,12 +113,7 @@ impl Store {
             return Ok(found.first().copied().ok_or_else(none)?);
         }
         let sql = "SELECT id FROM sessions WHERE ?1 <> '' AND instr(lower(hex(id)), ?1) = 1 LIMIT 2";
-        let problem = match self.all(sql, [&name], id)?[..] {
-            [only] => return Ok(only),
-            [] => Problem::new(Code::NotFound, format!("No session's id starts with `{name}`.")),
-            _ => Problem::new(Code::Usage, format!("More than one session's id starts with `{name}`.")),
-        };
-        Err(problem.hint("To see them all: recant session list").into())
+        Ok(only(self.all(sql, [&name], id)?, "session", &name, "session list")?)
     }
 
     /// Newest first.

@@ -13,7 +13,7 @@ use super::words::{self, Part};
 use super::{add_sql, edit, wording};
 use crate::console::columns;
 use crate::context::Context;
-use crate::settings::seconds;
+use crate::dates::seconds;
 use crate::store::{Offered, Store};
 use crate::sync::{self, Fetch};
 use crate::ui::folded;

@@ -7,8 +7,8 @@ use recant_shared::gate::Replay;
 use recant_shared::suggestion::{Proof, Proposal, Stage, Suggestion, SuggestionKind};
 use recant_shared::text::{Shown, counted};
 
+use crate::dates::time;
 use crate::rules::replayed;
-use crate::sessions::words::time;
 use crate::store::Offered;
 
 pub const NONE: &str = "No suggestion is waiting. Recant looks once a day, in the last 30 days' calls.";

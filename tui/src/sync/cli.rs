@@ -1,12 +1,13 @@
 //! `recant sync`.
 
 use recant_shared::ledger::Doubted;
-use recant_shared::problem::Problem;
+use recant_shared::problem::{Code, Problem};
 use recant_shared::text::counted;
 use serde::Serialize;
 
 use super::{Fetch, Synced, run};
 use crate::context::Context;
+use crate::store::Store;
 
 #[derive(clap::Args)]
 pub struct SyncArgs {
@@ -103,4 +104,19 @@ pub fn sync(context: &Context, args: &SyncArgs) -> Result<(), Problem> {
         doubted: status.doubted,
     };
     console.print(&report, text)
+}
+
+impl Context {
+    /// The store, synced first if that can be done. If not, what it already holds will do.
+    pub fn refreshed(&self) -> Result<Store, Problem> {
+        let store = self.store()?;
+        match self.remote().and_then(|remote| run(&store, &remote, Fetch::Agents)) {
+            // `repeat_alarm` reports a failed verification.
+            Err(problem) if problem.code != Code::VerificationFailed => {
+                self.console.note(format!("Working offline, from what this machine holds.\n{problem}"));
+            }
+            _ => {}
+        }
+        Ok(store)
+    }
 }

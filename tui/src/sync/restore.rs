@@ -8,8 +8,8 @@ use recant_shared::problem::{Code, Problem};
 use recant_shared::text::{counted, grouped};
 
 use crate::context::Context;
+use crate::dates::time;
 use crate::remote::Remote;
-use crate::sessions::words::time;
 use crate::store::Store;
 use crate::watched_tree;
 

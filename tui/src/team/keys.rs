@@ -9,8 +9,8 @@ use super::{local_time, pick, table};
 use crate::console::Console;
 use crate::context::Context;
 use crate::databases;
+use crate::dates::seconds;
 use crate::remote::Remote;
-use crate::settings::seconds;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -15,6 +15,7 @@ use recant_shared::problem::{Code, Problem};
 use recant_shared::text::Shown;
 
 use crate::context::Context;
+use crate::dates;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -89,5 +90,5 @@ fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [Str
 }
 
 fn local_time(at: Timestamp) -> String {
-    crate::sessions::words::time(at, &TimeZone::system(), "%F %H:%M")
+    dates::time(at, &TimeZone::system(), "%F %H:%M")
 }

@@ -7,8 +7,8 @@ use recant_shared::team::{Role, SignInCode};
 use super::{local_time, pick, table};
 use crate::console::Console;
 use crate::context::Context;
+use crate::dates::seconds;
 use crate::remote::Remote;
-use crate::settings::seconds;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use ratatui::text::Line;
+
+use super::counting_rule;
 use super::keys::Command;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,6 +48,13 @@ impl Cursor {
 
     pub fn visible(self, length: usize) -> Range<usize> {
         self.top.min(length)..(self.top + self.height).min(length)
+    }
+
+    /// The part of `text` that is in view, under a rule that says how far that is if there is more.
+    pub fn page(self, text: &[Line<'static>], width: usize) -> Vec<Line<'static>> {
+        let visible = self.visible(text.len());
+        let length = if visible.len() < text.len() { text.len() } else { 0 };
+        [&[counting_rule(width, visible.end, length)], &text[visible]].concat()
     }
 
     pub fn height(self) -> usize {

@@ -223,6 +223,9 @@ impl Keymap {
         }
         for binding in BINDINGS {
             for key in keymap.keys(binding) {
+                if matches!(key, "ctrl-c" | "ctrl-z") {
+                    return Err(invalid(format!("`{key}` is kept for quitting or suspending")));
+                }
                 let is_character = key.strip_prefix("ctrl-").unwrap_or(key).chars().count() == 1;
                 if !is_character && NAMED_KEYS.iter().all(|(_, name)| *name != key) {
                     return Err(invalid(format!("there is no key called `{key}`")));

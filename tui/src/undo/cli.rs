@@ -34,6 +34,9 @@ pub struct Args {
     /// Go on despite gaps such as an uncovered table; what they name stays as it is
     #[arg(long)]
     accept_gaps: bool,
+    /// Go on although a restored server cannot tell whether this session was undone already
+    #[arg(long)]
+    accept_restore: bool,
     /// Lose what others have put in tables and columns that the undo takes away
     #[arg(long)]
     discard: bool,
@@ -41,7 +44,7 @@ pub struct Args {
     #[arg(long, value_name = "DIGEST", conflicts_with_all = ["dry_run", "sql"])]
     plan: Option<Digest>,
     /// Ask what became of an undo whose answer was lost
-    #[arg(long, value_name = "UNDO", conflicts_with_all = ["session", "dry_run", "sql", "skip_conflicts", "accept_gaps", "discard", "plan"])]
+    #[arg(long, value_name = "UNDO", conflicts_with_all = ["session", "dry_run", "sql", "skip_conflicts", "accept_gaps", "accept_restore", "discard", "plan"])]
     status: Option<UndoId>,
 }
 
@@ -59,6 +62,7 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode, Problem> {
         skip_conflicts: args.skip_conflicts,
         accept_gaps: args.accept_gaps,
         discard: args.discard,
+        accept_restore: args.accept_restore,
     };
     let undoing = |session| Undoing { console, store, remote, session, options };
     if let Some(id) = args.status {
@@ -135,17 +139,16 @@ impl Undoing<'_> {
             sql: String,
         }
 
-        let mut script =
-            match self.remote.undo_script(self.session, self.options).map_err(ops::changed_nothing) {
-                Ok(script) => BufReader::new(script),
-                Err(problem) => {
-                    // Only a preview lists the rows in conflict.
-                    let refused = ops::refusal(self.session, problem)?;
-                    return Ok(Some(
-                        self.preview().ok().filter(|report| report.refusal.is_some()).unwrap_or(refused),
-                    ));
-                }
-            };
+        let mut script = match self.remote.undo_script(self.session, self.options) {
+            Ok(script) => BufReader::new(script),
+            Err(problem) => {
+                // Only a preview lists the rows in conflict.
+                let refused = ops::refusal(self.session, problem)?;
+                return Ok(Some(
+                    self.preview().ok().filter(|report| report.refusal.is_some()).unwrap_or(refused),
+                ));
+            }
+        };
         let cut_short = |error: io::Error| {
             Problem::new(Code::ServerUnreachable, format!("The script was cut short: {error}."))
                 .hint("Do not run what was printed. Ask for it again.")
@@ -201,23 +204,19 @@ impl Undoing<'_> {
             ));
         }
         if report.refusal.as_ref()?.code == Code::NeedsSecondPerson {
-            let UndoOptions { skip_conflicts, accept_gaps, discard } = self.options;
+            let UndoOptions { skip_conflicts, accept_gaps, discard, accept_restore } = self.options;
             let flags = [
                 (skip_conflicts, " --skip-conflicts"),
                 (accept_gaps, " --accept-gaps"),
                 (discard, " --discard"),
+                (accept_restore, " --accept-restore"),
             ];
             let flags: String = flags.iter().filter_map(|(is_set, flag)| is_set.then_some(*flag)).collect();
             return Some(format!("Have them run: recant undo {id}{flags} --plan {}", report.plan));
         }
         let gaps = self.store.summary(self.session).ok()?.gaps;
         ops::can_accept(report, self.options, &gaps).then(|| {
-            let way = if gaps.is_empty() {
-                "go on all the same"
-            } else {
-                "leave what the gaps name as it is and undo the rest"
-            };
-            format!("To {way}: recant undo {id} --accept-gaps")
+            format!("To leave what the gaps name as it is and undo the rest: recant undo {id} --accept-gaps")
         })
     }
 }

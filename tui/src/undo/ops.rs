@@ -39,10 +39,7 @@ pub fn check_choices(store: &Store, session: SessionId) -> Result<(), Problem> {
 }
 
 pub fn preview(remote: &Remote, session: SessionId, options: UndoOptions) -> Result<UndoReport, Problem> {
-    remote
-        .preview_undo(session, options)
-        .map_err(changed_nothing)
-        .or_else(|problem| refusal(session, problem))
+    remote.preview_undo(session, options).or_else(|problem| refusal(session, problem))
 }
 
 /// Sends the undo once. If the answer is lost, asks what became of it.
@@ -108,16 +105,6 @@ pub fn refusal(session: SessionId, problem: Problem) -> Result<UndoReport, Probl
     })
 }
 
-/// For a request that only reads, a lost answer leaves nothing in doubt.
-pub fn changed_nothing(problem: Problem) -> Problem {
-    match problem.code {
-        Code::OutcomeUnknown => {
-            Problem::new(Code::ServerUnreachable, problem.message).hint("Nothing was changed. Try again.")
-        }
-        _ => problem,
-    }
-}
-
 /// Whether skipping the rows in conflict is a way past this report's refusal.
 pub fn can_skip(report: &UndoReport, options: UndoOptions) -> bool {
     let refused_for = report.refusal.as_ref().map(|refusal| refusal.code);
@@ -142,6 +129,11 @@ pub fn can_accept(report: &UndoReport, options: UndoOptions, gaps: &[Gap]) -> bo
     let refused_for = report.refusal.as_ref().map(|refusal| refusal.code);
     refused_for == Some(Code::Incomplete)
         && !options.accept_gaps
-        && (!gaps.is_empty() || !report.schema.is_empty() || !report.tables.is_empty())
+        && (!gaps.is_empty() || !report.schema.is_empty())
         && gaps.iter().all(Gap::can_be_accepted)
+}
+
+/// Whether saying that the session was not undone already is a way past this report's refusal.
+pub fn can_accept_restore(report: &UndoReport) -> bool {
+    report.refusal.as_ref().is_some_and(|refusal| refusal.code == Code::MayRepeat)
 }

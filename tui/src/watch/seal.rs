@@ -49,7 +49,7 @@ impl Sealer<'_> {
             if !may_pass(&problem) || started.elapsed() >= PATIENCE || self.signals.interruption().is_some() {
                 let id = session.short();
                 let next = format!("Session {id} may still be open. To close it: recant session stop {id}");
-                return Err(followed_by(problem, &next));
+                return Err(problem.then(&next));
             }
             std::thread::sleep(Duration::from_millis(250));
         }
@@ -84,7 +84,7 @@ impl Sealer<'_> {
             match trouble {
                 None => last_healthy = Instant::now(),
                 Some(problem) if last_healthy.elapsed() >= PATIENCE => {
-                    return Err(followed_by(problem, &format!("Once that is fixed: {later}")));
+                    return Err(problem.then(&format!("Once that is fixed: {later}")));
                 }
                 Some(_) => {}
             }
@@ -104,11 +104,6 @@ fn may_pass(problem: &Problem) -> bool {
 fn stalled(cause: Problem) -> Problem {
     let hint = cause.hint.unwrap_or_else(|| "For the fix: recant doctor".to_owned());
     Problem::new(cause.code, format!("Capture is stalled: {}", cause.message)).hint(hint)
-}
-
-fn followed_by(problem: Problem, next: &str) -> Problem {
-    let hint = problem.hint.as_ref().map_or(next.to_owned(), |hint| format!("{hint}\n{next}"));
-    problem.hint(hint)
 }
 
 fn describe(progress: &SessionProgress) -> String {

@@ -21,6 +21,7 @@ use self::gate::Gate;
 use self::sessions::Sessions;
 pub(crate) use self::setup::{Cited, Key, Pinned, Safe, Setup};
 use crate::Period;
+use crate::names::Name;
 use crate::names::Names;
 
 /// Of saved books. Those of any other version are made again from the log.
@@ -67,6 +68,12 @@ impl Books {
     /// How many records they hold, and so the position of the next.
     pub fn size(&self) -> u64 {
         self.witness.as_ref().map_or(0, Witness::size)
+    }
+
+    pub(crate) fn begun(&self) -> Result<(&Witness, Name), Problem> {
+        let empty =
+            || Problem::new(Code::NotFound, "This machine holds no log yet.").hint("Fetch it: recant sync");
+        self.witness().zip(self.setup.name).ok_or_else(empty)
     }
 
     pub fn witness(&self) -> Option<&Witness> {

@@ -12,7 +12,7 @@ use recant_shared::problem::{Code, Problem};
 use recant_shared::text::grouped;
 
 pub use self::plain::{Tone, lines};
-use crate::readiness::Status;
+use crate::status::Status;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Document {

@@ -12,16 +12,15 @@ mod results;
 mod rules;
 mod scene;
 
-use std::fmt;
-
 use recant_shared::id::OrgId;
-use recant_shared::problem::{Code, Problem};
+use recant_shared::problem::Problem;
 use serde::{Deserialize, Serialize};
 
 use self::questions::TOPICS;
 use self::scene::Scene;
 use crate::names::Glossary;
 pub use crate::side_doors::{SideDoors, Writer};
+pub use crate::status::Status;
 use crate::{Books, Period};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,16 +49,6 @@ pub struct Answer {
     pub nist: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    InPlace,
-    Partly,
-    NotSetUp,
-    NotApplicable,
-    CannotTell,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Step {
     pub text: String,
@@ -72,11 +61,7 @@ impl Readiness {
     }
 
     pub(crate) fn spelt(books: &Books, period: Period, names: &Glossary) -> Result<Self, Problem> {
-        let (Some(witness), Some(name)) = (books.witness(), books.setup.name) else {
-            return Err(
-                Problem::new(Code::NotFound, "This machine holds no log yet.").hint("Fetch it: recant sync")
-            );
-        };
+        let (witness, name) = books.begun()?;
         let figures = books.figures(period);
         let period = Period { from: period.from.max(books.span.from).min(period.to), ..period };
         let side_doors = SideDoors::of_each(books, period, &figures, names);
@@ -112,17 +97,5 @@ impl Readiness {
             counts.iter().filter(|(count, _)| *count > 0).map(|(count, status)| format!("{count} {status}")),
         )
         .join(", ")
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::InPlace => "in place",
-            Self::Partly => "partly",
-            Self::NotSetUp => "not set up",
-            Self::NotApplicable => "not applicable",
-            Self::CannotTell => "cannot tell",
-        })
     }
 }

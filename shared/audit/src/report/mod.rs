@@ -8,7 +8,7 @@ use jiff::civil::Date;
 use recant_shared::api::Unit;
 use recant_shared::gate::Mode;
 use recant_shared::id::{Digest, OrgId};
-use recant_shared::problem::{Code, Problem};
+use recant_shared::problem::Problem;
 use recant_shared::session::Verdict;
 use serde::Serialize;
 
@@ -120,11 +120,7 @@ pub struct ChainStatus {
 
 impl Report {
     pub fn of(books: &Books, stretch: Stretch, now: Timestamp) -> Result<Self, Problem> {
-        let (Some(witness), Some(name)) = (books.witness(), books.setup.name) else {
-            return Err(
-                Problem::new(Code::NotFound, "This machine holds no log yet.").hint("Fetch it: recant sync")
-            );
-        };
+        let (witness, name) = books.begun()?;
         let (zone, names, concerns) =
             (books.zone()?, Glossary::new(&books.names, false), books.concerns(now)?);
         let (period, figures) = (stretch.period(&zone), books.figures(stretch.period(&zone)));

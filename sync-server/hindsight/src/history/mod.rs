@@ -138,6 +138,10 @@ impl Seen {
     pub fn was_cleared(&self) -> bool {
         matches!(self.progress, Progress::Cleared | Progress::InDoubt) && !self.rolled_back
     }
+
+    pub fn went_well(&self) -> bool {
+        self.was_cleared() && !self.went_wrong()
+    }
 }
 
 impl Act {

@@ -32,8 +32,7 @@ pub fn ideas(survey: &Survey) -> Vec<Idea> {
     let (mut all, rules) = (BTreeMap::<Scope, Fallen>::new(), survey.decided.terms.rules);
     for went_well in [true, false] {
         let is_wanted = |call: &Seen| {
-            (call.was_cleared() && !call.went_wrong()) == went_well
-                && survey.decided.judgement(call.act).is_some_and(falls)
+            call.went_well() == went_well && survey.decided.judgement(call.act).is_some_and(falls)
         };
         for (_, act, calls) in survey.acts(is_wanted) {
             let mut note =

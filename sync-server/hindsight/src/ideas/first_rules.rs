@@ -27,7 +27,7 @@ struct Habits<'a> {
 
 pub fn ideas(survey: &Survey) -> Vec<Idea> {
     let mut agents: BTreeMap<&str, Habits> = BTreeMap::new();
-    for (_, act, calls) in survey.acts(went_well) {
+    for (_, act, calls) in survey.acts(Seen::went_well) {
         let habits = agents.entry(&act.agent).or_default();
         habits.calls += calls;
         habits.tools.extend(act.tool().map(cedar::tool));
@@ -37,7 +37,7 @@ pub fn ideas(survey: &Survey) -> Vec<Idea> {
     let occasion = |call: &Seen| survey.decided.history.session(call).ok_or(survey.days_since(call.at));
     let occasions: HashSet<(&str, Result<SessionId, u64>)> = survey
         .calls()
-        .filter(|(call, _)| went_well(call))
+        .filter(|(call, _)| call.went_well())
         .map(|(call, act)| (&*act.agent, occasion(call)))
         .collect();
     let idea = |(agent, habits): (&str, Habits)| {
@@ -67,10 +67,6 @@ pub fn ideas(survey: &Survey) -> Vec<Idea> {
         })
     };
     agents.into_iter().filter_map(idea).collect()
-}
-
-fn went_well(call: &Seen) -> bool {
-    call.was_cleared() && !call.went_wrong()
 }
 
 impl Habits<'_> {

@@ -9,7 +9,7 @@ use recant_shared::text::counted;
 
 use super::{Change, Idea, Promise, Survey, work};
 use crate::cedar::{self, All, Reach};
-use crate::history::{Act, Part, Reply};
+use crate::history::{Act, Part, Reply, Seen};
 use crate::{Edit, Phrase};
 
 const FEWEST_APPROVALS: u64 = 30;
@@ -68,7 +68,7 @@ pub fn ideas(survey: &Survey) -> Vec<Idea> {
         answers.is_on_text = act.commits().is_empty();
     }
     // An approval of a statement's text has no rows, so they come from the calls that it let through.
-    for (_, act, _) in survey.acts(|call| call.was_cleared() && !call.went_wrong()) {
+    for (_, act, _) in survey.acts(Seen::went_well) {
         let Some(answers) = Habit::of_text(act).and_then(|habit| habits.get_mut(&habit)) else { continue };
         if answers.is_on_text {
             for (rule, part) in holds(survey, act) {

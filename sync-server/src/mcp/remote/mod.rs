@@ -18,7 +18,7 @@ use tokio::sync::{Notify, mpsc};
 
 use super::{Governor, Governors, Outlet};
 use crate::error::Result;
-use crate::gate::lock;
+use crate::mutex::lock;
 use crate::remotes::Remotes;
 use crate::tools::Actor;
 

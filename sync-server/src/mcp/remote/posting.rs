@@ -15,9 +15,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Conversation, Front, Manner, SESSION_ID, ToClient, mirror};
 use crate::egress::{self, Arriving};
-use crate::gate::lock;
 use crate::mcp::message::{Failure, Message, Rpc, cancellation};
 use crate::mcp::{Outlet, notify};
+use crate::mutex::lock;
 use crate::remotes::Trouble;
 use crate::tools::json::Json;
 

@@ -9,7 +9,7 @@ use recant_shared::problem::Code;
 
 use super::Conversation;
 use crate::error::{Error, Result};
-use crate::gate::lock;
+use crate::mutex::lock;
 use crate::tools::Holder;
 
 /// For each organisation.

@@ -22,8 +22,8 @@ use self::discovery::{Found, Issuer};
 pub use self::tokens::Token;
 use super::{Remotes, invalid};
 use crate::error::{Error, Result};
-use crate::gate::lock;
 use crate::http::{Caller, quoted};
+use crate::mutex::lock;
 use crate::root_key::random_secret;
 use crate::vault::secret_name;
 

@@ -15,8 +15,8 @@ use url::{Url, form_urlencoded};
 
 use super::{Grant, Setback};
 use crate::error::{Error, Result};
-use crate::gate::lock;
 use crate::http::to_completion;
+use crate::mutex::lock;
 use crate::remotes::sending::not_let_in;
 use crate::remotes::{Remotes, invalid, terms, unusable, url_of};
 

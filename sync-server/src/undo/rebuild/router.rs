@@ -10,11 +10,13 @@ use recant_shared::session::TableName;
 
 use super::projection::{Projection, View};
 use super::replay::{Cell, Layout, Replay, Source, Trace, Trouble};
-use super::table::{Rebuilt, Step, describe_key};
+use super::table::{Rebuilt, Step};
 use crate::schema::Moment;
 use crate::undo::buckets::{Buckets, Placed, hash};
 use crate::undo::conflicts::{Conflicts, Remedy};
+use crate::undo::lineage::ClashKind;
 use crate::undo::lineage::Fate;
+use crate::undo::plan::{clash_reason, describe_key};
 use crate::undo::schema::Copy;
 use crate::undo::shelf::Shelf;
 
@@ -83,11 +85,7 @@ impl Router {
         if self.destinations.is_empty() {
             return Ok(Some(change));
         }
-        let (before, after) = match change {
-            Change::Insert(after) => (None, Some(after)),
-            Change::Update { before, after } => (Some(before), Some(after)),
-            Change::Delete(before) => (Some(before), None),
-        };
+        let (before, after) = change.into_sides();
         let relation = |image: &Option<Image>| image.as_ref().map(|image| views.0[image.shape].0);
         let mut take = |before, after| self.take(views, xid, moment, fate, before, after);
         // Each half of a move between partitions has its own way to go.
@@ -95,10 +93,7 @@ impl Router {
             Some((from, to)) if from != to => (take(before, None)?.0, take(None, after)?.1),
             _ => take(before, after)?,
         };
-        Ok(match (before, after) {
-            (Some(before), Some(after)) => Some(Change::Update { before, after }),
-            (before, after) => before.map(Change::Delete).or(after.map(Change::Insert)),
-        })
+        Ok(Change::from_sides(before, after))
     }
 
     fn take(
@@ -143,7 +138,7 @@ impl Router {
             .map(|image| image.map(|image| projection.cells(view, image.values, Some(moment))));
         let key = || {
             let names = projection.shape.columns.iter().map(|column| &column.name);
-            describe_key(&projection.shape.key, names, after.as_deref().unwrap_or_default())
+            describe_key(&projection.shape.key, names, after.iter().flatten().map(Option::as_ref))
         };
         if let Some(column) = homeless {
             let reason =
@@ -239,7 +234,11 @@ impl Router {
                     let (remedy, reason) = explain(&trouble, table);
                     let cells = row.current.as_ref().or(row.wanted.as_ref()).map_or(&[][..], Vec::as_slice);
                     let key = || {
-                        describe_key(&table.first_key, table.columns.iter().map(|column| &column.name), cells)
+                        describe_key(
+                            &table.first_key,
+                            table.columns.iter().map(|column| &column.name),
+                            cells.iter().map(Option::as_ref),
+                        )
                     };
                     self.conflicts.add(remedy, &table.name, key, &reason, writer);
                     row.leave(&layouts[number]);
@@ -259,16 +258,11 @@ fn add(buckets: &mut Buckets<Trace>, rebuilt: &[Rebuilt], trace: &Trace) -> io::
 }
 
 fn explain(trouble: &Trouble, table: &Rebuilt) -> (Remedy, String) {
+    let clash = |kind| (Remedy::Skip, clash_reason(&kind, |column| table.columns[column].name.as_str()));
     let (remedy, reason) = match trouble {
-        Trouble::SameColumns(columns) => {
-            let names: Vec<&str> =
-                columns.iter().map(|&column| table.columns[column].name.as_str()).collect();
-            return (Remedy::Skip, format!("a kept write also changed {}", names.join(", ")));
-        }
-        Trouble::ChangedInsertedRow => {
-            (Remedy::Skip, "a kept write changed this row, which the undo would delete")
-        }
-        Trouble::Deleted => (Remedy::Skip, "a kept write deleted this row"),
+        Trouble::SameColumns(columns) => return clash(ClashKind::SameColumns(columns.clone())),
+        Trouble::ChangedInsertedRow => return clash(ClashKind::ChangedInsertedRow),
+        Trouble::Deleted => return clash(ClashKind::Deleted),
         Trouble::WhichTwin => {
             (Remedy::Discard, "a kept write hit one of several rows that only a lost column told apart")
         }

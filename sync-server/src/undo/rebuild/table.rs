@@ -3,11 +3,10 @@
 use recant_shared::api::UndoTable;
 use recant_shared::id::RelationId;
 use recant_shared::session::TableName;
-use recant_shared::text::Shown;
 use serde::{Deserialize, Serialize};
 
 use super::replay::{Cell, Row};
-use crate::undo::plan::{Action, KEY_COLUMNS_SHOWN};
+use crate::undo::plan::Action;
 
 pub struct Rebuilt {
     pub relation: RelationId,
@@ -80,15 +79,4 @@ impl Rebuilt {
             restored: self.restored,
         }
     }
-}
-
-/// Such as `id=7`. `key` indexes the columns, and is empty for all of them.
-pub fn describe_key<'a>(key: &[usize], names: impl Iterator<Item = &'a String>, cells: &[Cell]) -> String {
-    let shown = names.zip(cells).enumerate().filter(|(column, _)| key.is_empty() || key.contains(column));
-    let pair = |(_, (name, cell)): (usize, (&String, &Cell))| {
-        let value: String =
-            cell.as_ref()?.as_deref().unwrap_or("NULL").chars().take(KEY_COLUMNS_SHOWN).collect();
-        Some(format!("{name}={value}"))
-    };
-    Shown::line(&shown.filter_map(pair).collect::<Vec<_>>().join(", ")).fit(KEY_COLUMNS_SHOWN).into()
 }

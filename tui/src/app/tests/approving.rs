@@ -12,7 +12,7 @@ use recant_shared::session::TableName;
 
 use super::history::History;
 use super::reviewer::Reviewer;
-use crate::screens::approvals::Order;
+use crate::screens::Order;
 use crate::screens::{Reply, Request};
 use crate::ui::Size;
 

@@ -12,7 +12,7 @@ use recant_shared::tool::{
 
 use super::history::{History, MISMATCH, customers};
 use super::reviewer::Reviewer;
-use crate::screens::approvals::Order;
+use crate::screens::Order;
 use crate::screens::{Reply, Request};
 use crate::store::Fetched;
 use crate::ui::Size;

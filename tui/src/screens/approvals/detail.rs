@@ -7,13 +7,13 @@ use recant_shared::api::ApprovalDetail;
 use recant_shared::gate::{Approval, ApprovalState};
 use recant_shared::problem::Problem;
 
-use super::Order;
 use crate::approvals::words;
-use crate::screens::{Effect, Question, Reply, Request, Screen, button, padded};
+use crate::screens::Order;
+use crate::screens::{Effect, Question, Reply, Request, Screen, button};
 use crate::sessions::words::sentence;
 use crate::store::{self, Store};
 use crate::ui::keys::{Command, Place};
-use crate::ui::{ALARM, Cursor, PLAIN, Row, STRONG, Size, counting_rule, line, wrapped};
+use crate::ui::{ALARM, Cursor, PLAIN, Row, STRONG, Size, line, wrapped};
 
 /// Past this much text in a section, the reader is sent to the command that prints it all.
 const MOST_SECTION_BYTES: usize = 256 << 10;
@@ -102,13 +102,9 @@ impl Screen for Detail {
     }
 
     fn view(&self, Size { width, .. }: Size, _: &TimeZone) -> Vec<Line<'static>> {
-        let (text, visible) = (&self.text.0, self.cursor.visible(self.text.0.len()));
-        let mut lines = vec![
-            counting_rule(width, visible.end, if visible.len() < text.len() { text.len() } else { 0 }),
-            line(&sentence(&words::standing(&self.approval, self.now)), width, STRONG),
-        ];
-        lines.extend(text[visible.clone()].iter().cloned());
-        let mut lines = padded(lines, visible.len() + 3);
+        let mut lines = self.cursor.page(&self.text.0, width);
+        lines.push(Line::default());
+        lines.insert(1, line(&sentence(&words::standing(&self.approval, self.now)), width, STRONG));
         let row = Row::new(width);
         let row = if self.can_approve() {
             let approve = format!("Approve {}", words::extent(&self.approval));

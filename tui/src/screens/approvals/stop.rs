@@ -5,8 +5,8 @@ use ratatui::text::Line;
 use recant_shared::api::{NewStop, Resume};
 use recant_shared::gate::Stopped;
 
-use super::Order;
 use crate::approvals::words::whom;
+use crate::screens::Order;
 use crate::screens::{Effect, Screen, button};
 use crate::store::{self, Store};
 use crate::ui::keys::{Command, Place};

@@ -11,8 +11,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::drawn;
+use crate::dates::time;
 use crate::screens::{Document, Effect, Route, Screen};
-use crate::sessions::words::time;
 use crate::store::{self, Store};
 use crate::ui::keys::{Command, Place};
 use crate::ui::{Cursor, PLAIN, Row, Size, labelled_rule, rule};

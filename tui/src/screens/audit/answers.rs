@@ -13,6 +13,8 @@ use crate::ui::{ALARM, Cursor, PLAIN, QUIET, Row, STRONG, Size, counting_rule, l
 pub struct Answers {
     all: Vec<Answer>,
     cursor: Cursor,
+    /// The selection stays with it when the filter changes.
+    chosen: Option<String>,
     pub filter: Filter,
 }
 
@@ -32,13 +34,22 @@ impl Answers {
     }
 
     pub fn fit(&mut self, size: Size) {
-        let length = self.shown().len();
+        let shown = self.shown();
+        let (place, length) =
+            (shown.iter().position(|answer| Some(&answer.id) == self.chosen.as_ref()), shown.len());
+        self.cursor.index = place.unwrap_or(0);
         self.filter.count = Some((length, self.all.len()));
         self.cursor.fit(length, length.min(size.height / 2));
+        self.remember();
     }
 
     pub fn go(&mut self, command: Command) {
         self.cursor.go(command, self.shown().len());
+        self.remember();
+    }
+
+    fn remember(&mut self) {
+        self.chosen = self.selected().map(|answer| answer.id.clone());
     }
 
     pub fn view(&self, Size { width, height }: Size) -> Vec<Line<'static>> {

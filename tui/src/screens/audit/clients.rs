@@ -2,12 +2,13 @@
 
 use jiff::tz::TimeZone;
 use ratatui::text::Line;
+use recant_shared::id::OrgId;
 use recant_shared::problem::Problem;
 
 use super::trouble;
 use crate::audit::clients::{self, Row as Client};
+use crate::dates::time;
 use crate::screens::Filter;
-use crate::sessions::words::time;
 use crate::ui::keys::Command;
 use crate::ui::{ALARM, Cursor, PLAIN, QUIET, Row, Size, counting_rule, line};
 
@@ -35,20 +36,20 @@ impl Clients {
     pub fn show(&mut self, all: Result<Vec<Client>, Problem>) {
         let selected = self.selected().map(|client| client.id);
         self.all = Some(all);
-        self.sift();
+        self.sift(selected);
+    }
+
+    fn sift(&mut self, selected: Option<OrgId>) {
+        let matches = |client: &Client| self.filter.matches(&format!("{} {}", client.name, client.summary()));
+        self.shown = (0..self.all().len()).filter(|index| matches(&self.all()[*index])).collect();
+        self.filter.count = Some((self.shown.len(), self.all().len()));
         self.cursor.index =
             self.shown.iter().position(|index| Some(self.all()[*index].id) == selected).unwrap_or(0);
     }
 
-    fn sift(&mut self) {
-        let matches = |client: &Client| self.filter.matches(&format!("{} {}", client.name, client.summary()));
-        self.shown = (0..self.all().len()).filter(|index| matches(&self.all()[*index])).collect();
-        self.filter.count = Some((self.shown.len(), self.all().len()));
-    }
-
     pub fn fit(&mut self, size: Size) {
         if self.filter.take_change() {
-            self.sift();
+            self.sift(self.selected().map(|client| client.id));
         }
         self.cursor.fit(self.shown.len(), size.height.saturating_sub(1));
     }

@@ -23,9 +23,10 @@ pub use self::pack::Pack;
 use self::report::ReportPage;
 use super::{Effect, Filter, Reply, Request, Route, Screen};
 use crate::audit;
+use crate::screens::trouble;
 use crate::store::{self, Store};
 use crate::ui::keys::{Command, Place};
-use crate::ui::{ALARM, PLAIN, QUIET, Row, SELECTED, STRONG, Size, wrapped};
+use crate::ui::{PLAIN, QUIET, Row, SELECTED, STRONG, Size, wrapped};
 
 /// With the time up to which they are known to be whole.
 pub type DatedBooks = Arc<(Books, Timestamp)>;
@@ -229,12 +230,4 @@ fn drawn(lines: impl IntoIterator<Item = (String, Tone)>, width: usize) -> Vec<L
         Tone::Quiet => QUIET,
     };
     lines.into_iter().flat_map(|(text, tone)| wrapped(&text, width, style(tone))).collect()
-}
-
-fn trouble(problem: &Problem, width: usize) -> Vec<Line<'static>> {
-    [
-        wrapped(&problem.message, width, ALARM),
-        wrapped(problem.hint.as_deref().unwrap_or_default(), width, PLAIN),
-    ]
-    .concat()
 }

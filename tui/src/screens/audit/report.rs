@@ -11,7 +11,7 @@ use recant_shared::problem::Problem;
 use super::{DatedBooks, drawn};
 use crate::audit::mail;
 use crate::ui::keys::Command;
-use crate::ui::{Cursor, Size, counting_rule};
+use crate::ui::{Cursor, Size};
 
 #[derive(Default)]
 pub struct ReportPage {
@@ -78,9 +78,6 @@ impl ReportPage {
     }
 
     pub fn view(&self, size: Size) -> Vec<Line<'static>> {
-        let (lines, visible) = (self.lines(), self.cursor.visible(self.lines().len()));
-        let rule =
-            counting_rule(size.width, visible.end, if visible.len() < lines.len() { lines.len() } else { 0 });
-        [&[rule], &lines[visible]].concat()
+        self.cursor.page(self.lines(), size.width)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ratatui::text::Line;
 use recant_shared::id::RelationId;
-use recant_shared::session::{Selection, TableChanges, Target};
+use recant_shared::session::{Selection, TableChanges};
 
 use super::Rows;
 use crate::screens::grid::Grid;
@@ -24,13 +24,7 @@ pub fn table_line(
     selection: &Selection,
     expected: &BTreeSet<RelationId>,
 ) -> Row {
-    let whole = selection.includes_table(member.xid, member.writer, table.relation);
-    let exceptions = selection.choices().filter(|choice| {
-        matches!(choice.target, Target::Row { xid, relation, .. } if (xid, relation) == (member.xid, table.relation))
-            && choice.included != whole
-    });
-    let exceptions = exceptions.count() as u64;
-    let covered = if whole { table.rows().saturating_sub(exceptions) } else { exceptions };
+    let covered = selection.rows_included_of(member.xid, member.writer, table);
     let expected = expected.contains(&table.relation);
     (start
         .cell(words::checkbox(covered, table.rows()), 4, PLAIN)

@@ -17,7 +17,7 @@ use crate::sessions::tools::{self, Exchanges, ToolUse};
 use crate::sessions::words::{self, Notice};
 use crate::sessions::{Detail, Statements};
 use crate::store::{self, Cached, Found, Member, Store, ToolEntry, Undone};
-use crate::ui::keys::{Command, Place};
+use crate::ui::keys::{Command, Keymap, Place};
 use crate::ui::{Cursor, Size};
 
 pub struct Session {
@@ -36,6 +36,15 @@ pub struct Session {
     tool_glimpse: Option<ToolUse>,
     cursor: Cursor,
     filter: Filter,
+    keys: Keys,
+}
+
+/// Those that its text points at, as this user has them.
+struct Keys {
+    calls: String,
+    info: String,
+    open: String,
+    statements: String,
 }
 
 /// A line of the list. Numbers are indexes into the session's members.
@@ -71,7 +80,10 @@ impl Item {
 }
 
 impl Session {
-    pub fn open(store: &Store, id: SessionId) -> store::Result<Self> {
+    pub fn open(store: &Store, id: SessionId, keymap: &Keymap) -> store::Result<Self> {
+        let [calls, info, open, statements] =
+            [Command::Calls, Command::Info, Command::Open, Command::Statements]
+                .map(|command| keymap.first_key(command).to_owned());
         let detail = Detail::load(store, id)?;
         let mut screen = Self {
             notices: words::notices(&detail),
@@ -85,6 +97,7 @@ impl Session {
             tool_glimpse: None,
             cursor: Cursor::default(),
             filter: Filter::default(),
+            keys: Keys { calls, info, open, statements },
         };
         // Start on the agent's first transaction with the worst verdict.
         let agents = screen.detail.members.iter().filter(|member| member.writer == Writer::Agent);

@@ -6,6 +6,7 @@ use recant_shared::session::{Verdict, Writer};
 use recant_shared::text::{counted, grouped};
 
 use super::{Glimpse, Item, Session};
+use crate::dates;
 use crate::screens::grid::Grid;
 use crate::screens::padded;
 use crate::screens::rows::table_line;
@@ -36,7 +37,10 @@ impl Session {
             ) {
                 (false, _) => "No transaction matches the filter.",
                 (true, State::Open) => "No rows have changed yet. Transactions appear here as they commit.",
-                (true, State::Sealed) => "No row changes were recorded. Press V to see what the agent sent.",
+                (true, State::Sealed) => &format!(
+                    "No row changes were recorded. Press {} to see what the agent sent.",
+                    self.keys.calls
+                ),
             };
             lines.extend(wrapped(empty, width, PLAIN));
             return lines;
@@ -90,15 +94,17 @@ impl Session {
 
     fn header(&self, width: usize, zone: &TimeZone) -> Vec<Line<'static>> {
         let summary = &self.detail.summary;
-        let end = summary.sealed_at.map(|at| words::time(at, zone, "%H:%M")).unwrap_or_default();
-        let start = words::time(summary.opened_at, zone, "%b %d %H:%M");
+        let end = summary.sealed_at.map(|at| dates::time(at, zone, "%H:%M")).unwrap_or_default();
+        let start = dates::time(summary.opened_at, zone, "%b %d %H:%M");
         let left = format!("{start}-{end}  {}", words::standing(summary).join(", "));
         let style = if summary.verdict == Verdict::Mismatch || summary.bypassed { ALARM } else { STRONG };
         let mut lines = vec![Row::new(width).gap(1).split(&left, PLAIN, &words::verdict(summary), style)];
         for (number, notice) in (1..=NOTICES_SHOWN).zip(&self.notices) {
             let more = match self.notices.len().saturating_sub(NOTICES_SHOWN) {
-                hidden if hidden > 0 && number == NOTICES_SHOWN => format!("+{hidden} more (i)"),
-                _ if notice.text.chars().count() + 3 > width => "(i)".to_owned(),
+                hidden if hidden > 0 && number == NOTICES_SHOWN => {
+                    format!("+{hidden} more ({})", self.keys.info)
+                }
+                _ if notice.text.chars().count() + 3 > width => format!("({})", self.keys.info),
                 _ => String::new(),
             };
             lines.push(Row::new(width).gap(1).split(
@@ -115,7 +121,7 @@ impl Session {
         let (item, selected) = (&self.items[index], index == self.cursor.index);
         if let Some(call) = self.tool_call(index) {
             let start = Row::item(width, selected).gap(6).cell(
-                &words::time(call.record.at, zone, "%H:%M:%S"),
+                &dates::time(call.record.at, zone, "%H:%M:%S"),
                 10,
                 PLAIN,
             );
@@ -144,13 +150,15 @@ impl Session {
             Item::Run(run) if self.unfolded.contains(&first.xid) => {
                 format!("{}:", counted(run.len() as u64, "transaction"))
             }
-            Item::Run(run) => format!("{} (Enter to open)", counted(run.len() as u64, "transaction")),
+            Item::Run(run) => {
+                format!("{} ({} to open)", counted(run.len() as u64, "transaction"), self.keys.open)
+            }
         };
         let during = words::during(first).filter(|_| !matches!(item, Item::InRun(_)));
         let what = during.map(|during| format!("{during}: ")).unwrap_or_default() + &what;
         Row::item(width, selected)
             .cell(&format!("{}{mark}", words::checkbox(covered, whole)), 6, PLAIN)
-            .cell(&words::time(first.committed_at, zone, "%H:%M:%S"), 10, PLAIN)
+            .cell(&dates::time(first.committed_at, zone, "%H:%M:%S"), 10, PLAIN)
             .cell(&words::writer(members), 15, PLAIN)
             .right(&told, digits, PLAIN)
             .right(&format!("{flag}{}", grouped(rows)), digits + 4, style)
@@ -174,10 +182,9 @@ impl Session {
         let room = if tables.is_empty() { height.saturating_sub(1) } else { TABLES_SHOWN }.max(2);
         let shown = if changes.len() > room { room - 1 } else { room };
         lines.extend(changes.iter().take(shown).map(|change| line(change, width, STRONG)));
-        lines.extend(
-            (changes.len() > shown)
-                .then(|| line(&format!("and {} more (v)", changes.len() - shown), width, QUIET)),
-        );
+        lines.extend((changes.len() > shown).then(|| {
+            line(&format!("and {} more ({})", changes.len() - shown, self.keys.statements), width, QUIET)
+        }));
         let Some(focus) = tables.get(glimpse.table) else {
             let is_false = member.told.is_some_and(|told| told > 0);
             lines.extend(

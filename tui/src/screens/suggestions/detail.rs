@@ -11,7 +11,7 @@ use crate::store::{self, Offered, Store};
 use crate::suggestions::add_sql;
 use crate::suggestions::words::{self, Part};
 use crate::ui::keys::{Command, Place};
-use crate::ui::{Cursor, Size, counting_rule};
+use crate::ui::{Cursor, Size};
 
 pub struct Detail {
     offered: Offered,
@@ -58,10 +58,7 @@ impl Screen for Detail {
     }
 
     fn view(&self, size: Size, _: &TimeZone) -> Vec<Line<'static>> {
-        let (text, visible) = (&self.text.0, self.cursor.visible(self.text.0.len()));
-        let rule =
-            counting_rule(size.width, visible.end, if visible.len() < text.len() { text.len() } else { 0 });
-        [&[rule], &text[visible]].concat()
+        self.cursor.page(&self.text.0, size.width)
     }
 
     fn update(&mut self, command: Command) -> Option<Effect> {

@@ -7,12 +7,12 @@ use recant_shared::id::SuggestionId;
 use recant_shared::suggestion::Stage;
 
 use super::drawn;
-use crate::screens::approvals::Order;
-use crate::screens::{Effect, Reply, Request, Screen, button, padded};
+use crate::screens::Order;
+use crate::screens::{Effect, Reply, Request, Screen, button};
 use crate::store::{self, Offered, Store};
 use crate::suggestions::words::{self, Part};
 use crate::ui::keys::{Command, Place};
-use crate::ui::{Cursor, Row, Size, counting_rule};
+use crate::ui::{Cursor, Row, Size};
 
 pub struct Step {
     id: SuggestionId,
@@ -63,13 +63,8 @@ impl Screen for Step {
     }
 
     fn view(&self, Size { width, .. }: Size, _: &TimeZone) -> Vec<Line<'static>> {
-        let visible = self.cursor.visible(self.text.len());
-        let rule = counting_rule(
-            width,
-            visible.end,
-            if visible.len() < self.text.len() { self.text.len() } else { 0 },
-        );
-        let mut lines = padded([&[rule], &self.text[visible.clone()]].concat(), visible.len() + 2);
+        let mut lines = self.cursor.page(&self.text, width);
+        lines.push(Line::default());
         let row = match self.order {
             Some(_) => {
                 button(button(Row::new(width), "Cancel", !self.going_on).gap(2), self.verb, self.going_on)

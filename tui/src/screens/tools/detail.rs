@@ -5,11 +5,11 @@ use ratatui::text::Line;
 use recant_shared::tool::{Hiding, Pin, Review};
 
 use crate::mcp::words;
-use crate::screens::approvals::Order;
-use crate::screens::{Effect, Screen, button, padded};
+use crate::screens::Order;
+use crate::screens::{Effect, Screen, button};
 use crate::store::{self, Store};
 use crate::ui::keys::{Command, Place};
-use crate::ui::{CHANGED, Cursor, PLAIN, Row, STRONG, Size, counting_rule, wrapped};
+use crate::ui::{CHANGED, Cursor, PLAIN, Row, STRONG, Size, wrapped};
 
 pub struct Detail {
     pin: Pin,
@@ -80,11 +80,8 @@ impl Screen for Detail {
     }
 
     fn view(&self, Size { width, .. }: Size, _: &TimeZone) -> Vec<Line<'static>> {
-        let (text, visible) = (&self.text.0, self.cursor.visible(self.text.0.len()));
-        let mut lines =
-            vec![counting_rule(width, visible.end, if visible.len() < text.len() { text.len() } else { 0 })];
-        lines.extend(text[visible.clone()].iter().cloned());
-        let mut lines = padded(lines, visible.len() + 2);
+        let mut lines = self.cursor.page(&self.text.0, width);
+        lines.push(Line::default());
         let choices = self.choices.iter().enumerate();
         lines.push(
             choices

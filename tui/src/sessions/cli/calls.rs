@@ -13,9 +13,9 @@ use serde::{Serialize, Serializer};
 
 use super::carried;
 use crate::context::Context;
+use crate::dates;
 use crate::sessions::calls::{self, Sent, SentCall};
 use crate::sessions::tools::{self, ToolUse};
-use crate::sessions::words;
 use crate::store::Store;
 
 /// `mcp calls ID` has all of a tool's arguments and answer.
@@ -31,7 +31,7 @@ pub fn calls(context: &Context, store: &Store, session: SessionId) -> Result<(),
             match sent.map_err(carried)? {
                 Sent::Sql(sent) => {
                     let (time, outcome) =
-                        (words::time(sent.call.at, &zone, "%H:%M:%S"), Shown::line(&sent.outcome()));
+                        (dates::time(sent.call.at, &zone, "%H:%M:%S"), Shown::line(&sent.outcome()));
                     writeln!(
                         out,
                         "{time}  connection {}  {:7}  {outcome}",
@@ -47,7 +47,7 @@ pub fn calls(context: &Context, store: &Store, session: SessionId) -> Result<(),
                 }
                 Sent::Tool(call) => {
                     let (record, gist) = (&call.record, Shown::line(&tools::gist(&call.record)));
-                    let time = words::time(record.at, &zone, "%H:%M:%S");
+                    let time = dates::time(record.at, &zone, "%H:%M:%S");
                     writeln!(out, "{time}  tool call {}  {:7}  {gist}", record.id.short(), record.evidence)?;
                     for line in call.particulars() {
                         writeln!(out, "    {}", Shown::line(&line).fit(TOOL_COLUMNS))?;

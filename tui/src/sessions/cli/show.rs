@@ -16,6 +16,7 @@ use serde::{Serialize, Serializer};
 
 use super::carried;
 use crate::context::Context;
+use crate::dates;
 use crate::sessions::{Detail, Statements, rulings, schema, tools, words};
 use crate::store::{self, Found, Objection, Review, Standing, Store, Summary};
 
@@ -34,7 +35,7 @@ pub fn list(context: &Context, store: &Store) -> Result<(), Problem> {
                 "{} {:8}{:14}{:24}{:13} {}",
                 if session.needs_attention { '!' } else { ' ' },
                 session.id.short(),
-                words::time(session.opened_at, &zone, "%b %d %H:%M"),
+                dates::time(session.opened_at, &zone, "%b %d %H:%M"),
                 Shown::line(&format!("{} on {}", session.agent, session.database)).fit(23),
                 words::standing(session).join(", "),
                 words::verdict(session),
@@ -62,7 +63,7 @@ pub fn show(context: &Context, store: &Store, detail: &Detail, all: bool) -> Res
 fn write_text(out: &mut dyn Write, store: &Store, detail: &Detail, all: bool) -> io::Result<()> {
     let (summary, zone) = (&detail.summary, TimeZone::system());
     let mut line = |text: String| writeln!(out, "{}", Shown::line(text.trim_end()));
-    let opened = words::time(summary.opened_at, &zone, "%Y-%m-%d %H:%M");
+    let opened = dates::time(summary.opened_at, &zone, "%Y-%m-%d %H:%M");
     let state = words::standing(summary).join(", ");
     line(format!(
         "Session {}: {} on {}, {opened}, {state}",
@@ -89,7 +90,7 @@ fn write_text(out: &mut dyn Write, store: &Store, detail: &Detail, all: bool) ->
     line(columns("undo", "id", "time", "writer", "told", "changed"))?;
     let mut statements = Statements::new(store);
     let tool_line = |call: &ToolRecord| {
-        let time = words::time(call.at, &zone, "%H:%M:%S");
+        let time = dates::time(call.at, &zone, "%H:%M:%S");
         format!("{:6}{:12}{time:10}tool {}", "", call.id.short(), tools::gist(call))
     };
     let mut tool_calls = detail.tool_calls.iter().map(|call| &call.record).peekable();
@@ -102,7 +103,7 @@ fn write_text(out: &mut dyn Write, store: &Store, detail: &Detail, all: bool) ->
         let rows = members.clone().map(|member| member.rows).sum();
         let (covered, whole) = detail.share(run);
         let undo = words::checkbox(covered, whole);
-        let (time, writer) = (words::time(first.committed_at, &zone, "%H:%M:%S"), words::writer(members));
+        let (time, writer) = (dates::time(first.committed_at, &zone, "%H:%M:%S"), words::writer(members));
         if run.len() > 1 {
             let start = columns(undo, "", &time, &writer, "", &grouped(rows));
             line(format!("{start}  in {}", counted(run.len() as u64, "transaction")))?;
