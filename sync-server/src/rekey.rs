@@ -37,7 +37,7 @@ async fn visit(store: &Store, new: Option<&RootKey>) -> anyhow::Result<u64> {
                 .key
                 .open(row.try_get(0)?)
                 .ok()
-                .with_context(|| format!("the root key does not open a value in {table}"))?;
+                .with_context(|| format!("the root key does not open this store: it fails on a value in {table}"))?;
             if let Some(new) = new {
                 transaction.execute(&update, &[&new.seal(&plain)?]).await?;
             }

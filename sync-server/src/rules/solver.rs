@@ -25,7 +25,8 @@ pub fn ask<T>(question: impl AsyncFnOnce(LocalSolver) -> T) -> Result<T, String>
     let answer = async {
         let _turn = SOLVERS.acquire().await;
         let mut command = Command::new("cvc5");
-        command.args(["--lang", "smt"]).stderr(Stdio::null()).kill_on_drop(true);
+        // Without the last, cvc5 1.0 refuses a rule that uses `like`.
+        command.args(["--lang", "smt", "--strings-exp"]).stderr(Stdio::null()).kill_on_drop(true);
         match LocalSolver::from_command(&mut command) {
             Ok(solver) => (timeout(PATIENCE, question(solver)).await)
                 .map_err(|_| format!("cvc5 gave no answer in {} seconds", PATIENCE.as_secs())),
