@@ -43,6 +43,8 @@ fn reviewers_follow_a_rotation_and_hear_what_a_revoked_key_signed() {
     session.run(&set_email(2, "after"));
     assert_eq!(session.stop().told_and_changed(), [(Some(1), 1); 2]);
     let late = owner.invite("late");
+    // A reviewer's first fetch of row values adds a record, which only the next sync brings.
+    sync(&early);
     let sound = sync(&early);
     assert!(first != second && sound.doubted.is_empty());
 
