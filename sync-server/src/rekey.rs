@@ -33,11 +33,9 @@ async fn visit(store: &Store, new: Option<&RootKey>) -> anyhow::Result<u64> {
         let update =
             transaction.prepare(&format!("UPDATE {table} SET {column} = $1 WHERE CURRENT OF sealed")).await?;
         while let Some(row) = transaction.query_opt(&fetch, &[]).await? {
-            let plain = store
-                .key
-                .open(row.try_get(0)?)
-                .ok()
-                .with_context(|| format!("the root key does not open this store: it fails on a value in {table}"))?;
+            let plain = store.key.open(row.try_get(0)?).ok().with_context(|| {
+                format!("the root key does not open this store: it fails on a value in {table}")
+            })?;
             if let Some(new) = new {
                 transaction.execute(&update, &[&new.seal(&plain)?]).await?;
             }
