@@ -213,6 +213,10 @@ struct ServeArgs {
     mail: MailArgs,
 }
 
+/// Capture and undo make and free a string for every value of every row.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Reading the deepest SQL or rule that is accepted takes 1.5 MB in an unoptimised build.
 const STACK_BYTES: usize = 8 << 20;
 

@@ -21,10 +21,10 @@ pub fn report(world: &World) {
     let bouncer = Bouncer::start(&database);
     let pgbench =
         |url: &str, flags: &[&str]| pgbench::rate(postgres, url, &[&["--protocol"], flags].concat());
-    let through_recant = |mode: &str, flags: &[&str]| {
+    let through_recant = |mode: &str, tls: &str, flags: &[&str]| {
         recant.ok(&["rules", mode, "--yes"]);
         let session = recant.open(&database);
-        let tps = pgbench(&session.url, flags);
+        let tps = pgbench(&format!("{}?sslmode={tls}", session.url), flags);
         session.stop();
         tps
     };
@@ -36,15 +36,18 @@ pub fn report(world: &World) {
         "{:<32}{:>8}{:>11}{:>8}{:>11}{:>8}",
         "", "direct", "PgBouncer", "Recant", "/PgBouncer", "/direct"
     );
-    let cases: [(&str, &str, &[&str]); 4] = [
-        ("pgbench -S, enforced", "enforce", &["simple", "--select-only"]),
-        ("pgbench -S prepared, enforced", "enforce", &["prepared", "--select-only"]),
-        ("pgbench -N, observed", "observe", &["simple", "--skip-some-updates"]),
-        ("pgbench -N, enforced", "enforce", &["simple", "--skip-some-updates"]),
+    // Neither baseline has TLS, which libpq would otherwise take up with the gateway.
+    let cases: [(&str, &str, &str, &[&str]); 5] = [
+        ("pgbench -S, enforced", "enforce", "disable", &["simple", "--select-only"]),
+        ("the same, with TLS to Recant", "enforce", "require", &["simple", "--select-only"]),
+        ("pgbench -S prepared, enforced", "enforce", "disable", &["prepared", "--select-only"]),
+        ("pgbench -N, observed", "observe", "disable", &["simple", "--skip-some-updates"]),
+        ("pgbench -N, enforced", "enforce", "disable", &["simple", "--skip-some-updates"]),
     ];
-    for (what, mode, flags) in cases {
-        let round =
-            |_| [pgbench(&database.url, flags), pgbench(&bouncer.url, flags), through_recant(mode, flags)];
+    for (what, mode, tls, flags) in cases {
+        let round = |_| {
+            [pgbench(&database.url, flags), pgbench(&bouncer.url, flags), through_recant(mode, tls, flags)]
+        };
         let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
         let [direct, bounced, gated] = [0, 1, 2].map(|way| middle(rounds.iter().map(|round| round[way])));
         println!(

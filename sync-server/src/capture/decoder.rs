@@ -25,6 +25,8 @@ const SLOT_DROPPED: &str =
     "the replication slot was dropped: by hand, in a failover, or for holding too much WAL";
 /// How often the position is stored when there is nothing else to store.
 const ADVANCE_EVERY: Duration = Duration::from_secs(1);
+/// Lets a busy application's transactions share one signature and one commit in the store.
+const STORE_EVERY: Duration = Duration::from_millis(40);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 const BATCH_TRANSACTIONS: usize = 1000;
 const BATCH_CHUNK_BYTES: usize = 4 << 20;
@@ -116,36 +118,46 @@ impl Decoder {
         batch: &mut Batch,
     ) -> Result<Infallible, Break> {
         loop {
-            for frame in stream.next().await? {
-                match frame {
-                    Frame::Data(data) => {
-                        if let Some(commit) = assembler.read(data)? {
-                            self.take(commit, assembler, batch).await?;
-                        }
-                    }
-                    // This is what lets the slot of an idle database keep up with a busy server.
-                    Frame::SentUpTo(lsn) if assembler.rows_in_progress().is_none() => {
-                        batch.read_up_to.lsn = batch.read_up_to.lsn.max(lsn)
-                    }
-                    Frame::SentUpTo(_) => {}
-                }
+            let mut frames = Some(stream.next().await?);
+            while let Some(arrived) = frames {
+                self.take_frames(arrived, assembler, batch).await?;
+                let chunk_bytes: usize = assembler.packed.iter().map(|(_, packed)| packed.len()).sum();
+                let is_full = batch.events.len() >= BATCH_TRANSACTIONS || chunk_bytes >= BATCH_CHUNK_BYTES;
+                frames = if is_full { None } else { stream.next_by(batch.stored_at + STORE_EVERY).await? };
             }
-            let chunk_bytes: usize = assembler.packed.iter().map(|(_, packed)| packed.len()).sum();
-            if stream.is_drained()
-                || batch.events.len() >= BATCH_TRANSACTIONS
-                || chunk_bytes >= BATCH_CHUNK_BYTES
-            {
-                let had_entries = !batch.events.is_empty();
-                self.store(assembler, batch, None).await?;
-                stream.confirm(batch.stored.lsn);
-                self.status.send_if_modified(|status| {
-                    status.stored = batch.read_up_to.lsn;
-                    status.rows_in_progress = assembler.rows_in_progress().unwrap_or(0);
-                    // Reading proves nothing about a full disk: the next entry may fail as the last did.
-                    status.stalled.take_if(|problem| had_entries || problem.code != Code::DiskFull).is_some()
-                });
+            let had_entries = !batch.events.is_empty();
+            self.store(assembler, batch, None).await?;
+            stream.confirm(batch.stored.lsn);
+            self.status.send_if_modified(|status| {
+                status.stored = batch.read_up_to.lsn;
+                status.rows_in_progress = assembler.rows_in_progress().unwrap_or(0);
+                // Reading proves nothing about a full disk: the next entry may fail as the last did.
+                status.stalled.take_if(|problem| had_entries || problem.code != Code::DiskFull).is_some()
+            });
+        }
+    }
+
+    async fn take_frames(
+        &self,
+        frames: Vec<Frame>,
+        assembler: &mut Assembler,
+        batch: &mut Batch,
+    ) -> Result<(), Break> {
+        for frame in frames {
+            match frame {
+                Frame::Data(data) => {
+                    if let Some(commit) = assembler.read(data)? {
+                        self.take(commit, assembler, batch).await?;
+                    }
+                }
+                // This is what lets the slot of an idle database keep up with a busy server.
+                Frame::SentUpTo(lsn) if assembler.rows_in_progress().is_none() => {
+                    batch.read_up_to.lsn = batch.read_up_to.lsn.max(lsn)
+                }
+                Frame::SentUpTo(_) => {}
             }
         }
+        Ok(())
     }
 
     async fn take(&self, mut commit: Commit, assembler: &mut Assembler, batch: &mut Batch) -> Result<()> {

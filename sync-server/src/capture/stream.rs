@@ -1,6 +1,6 @@
 //! The replication protocol: frames in, confirmations out.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use postgres_protocol::message::backend::Message as Backend;
@@ -84,8 +84,9 @@ impl Stream {
         self.frames.recv().await.unwrap_or_else(|| Err(disconnected()))
     }
 
-    pub fn is_drained(&self) -> bool {
-        self.frames.is_empty()
+    /// What has arrived already is given even after the deadline.
+    pub async fn next_by(&mut self, deadline: Instant) -> Result<Option<Vec<Frame>>, Break> {
+        tokio::time::timeout_at(deadline.into(), self.next()).await.ok().transpose()
     }
 
     /// Lets Postgres forget everything before `lsn`.
