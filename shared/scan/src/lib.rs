@@ -21,7 +21,7 @@ use serde_json::Value;
 
 use crate::fields::Fields;
 pub use crate::finding::{Finding, MAX_FINDINGS, Reason};
-pub use crate::names::{look_alike, skeleton};
+pub use crate::names::skeleton;
 use crate::score::Genre;
 
 /// Scans a tool, a prompt or a resource as it is listed: every key and string, at any depth.

@@ -17,8 +17,3 @@ pub fn skeleton(name: &str) -> String {
     });
     plain.collect::<String>().replace("rn", "m").replace("vv", "w")
 }
-
-/// Whether two names read the same. Equal names do.
-pub fn look_alike(a: &str, b: &str) -> bool {
-    skeleton(a) == skeleton(b)
-}

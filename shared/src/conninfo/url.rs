@@ -1,12 +1,12 @@
 //! The URL form. It is not read as a web URL: libpq allows an empty host, a socket's folder as
 //! the host, and `#` anywhere.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::percent_decode_str;
 
 use super::{ConnInfo, EXAMPLE, Pairs, SslMode, bad, settings};
 use crate::problem::Problem;
+use crate::text::percent_encoded;
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const ENCODE: &str = "In a password, write / as %2F, ? as %3F, @ as %40 and % as %25.";
 
 pub fn split_scheme(text: &str) -> Option<(&str, &str)> {
@@ -72,12 +72,11 @@ fn decode(text: &str) -> Result<String, Problem> {
 }
 
 pub fn write(info: &ConnInfo) -> String {
-    let encode = |text: &str| utf8_percent_encode(text, RESERVED).to_string();
-    let password = info.password.as_deref().map(|password| format!(":{}", encode(password)));
+    let password = info.password.as_deref().map(|password| format!(":{}", percent_encoded(password)));
     let host = if info.host.contains(':') && !info.is_unix_socket() {
         format!("[{}]", info.host.replace('%', "%25"))
     } else {
-        encode(&info.host)
+        percent_encoded(&info.host)
     };
     let parameters = [
         ("sslmode", (info.ssl_mode != SslMode::Prefer).then(|| info.ssl_mode.as_str())),
@@ -87,13 +86,13 @@ pub fn write(info: &ConnInfo) -> String {
         ("schema", info.schema.as_deref()),
         ("pgbouncer", (info.pooled && !settings::is_pooler(&info.host)).then_some("true")),
     ];
-    let (user, database) = (encode(&info.user), encode(&info.database));
+    let (user, database) = (percent_encoded(&info.user), percent_encoded(&info.database));
     let mut url =
         format!("postgresql://{user}{}@{host}:{}/{database}", password.unwrap_or_default(), info.port);
     let mut separator = '?';
     for (keyword, value) in parameters {
         if let Some(value) = value {
-            url.push_str(&format!("{separator}{keyword}={}", encode(value)));
+            url.push_str(&format!("{separator}{keyword}={}", percent_encoded(value)));
             separator = '&';
         }
     }

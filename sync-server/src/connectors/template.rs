@@ -1,11 +1,10 @@
 //! Text with `{holes}`, which arguments fill, and after a call `{answer.some.path}` too.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use recant_shared::text::percent_encoded;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 pub const ANSWER: &str = "answer.";
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
@@ -46,7 +45,7 @@ impl Template {
                 !text.trim_matches('.').is_empty()
                     && !text.contains(|c: char| c.is_control() || "/\\".contains(c))
             };
-            known.text(hole).filter(is_contained).map(|text| utf8_percent_encode(&text, RESERVED).to_string())
+            known.text(hole).filter(is_contained).map(|text| percent_encoded(&text))
         })
     }
 

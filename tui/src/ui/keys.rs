@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use jsonc_parser::{ParseOptions, parse_to_serde_value};
 use recant_shared::problem::{Code, Problem};
 use serde::Deserialize;
 
@@ -216,8 +217,10 @@ impl Keymap {
             Problem::new(Code::InvalidInput, format!("{} cannot be used: {why}.", Self::FILE))
                 .hint(r#"It looks like: {"version": 1, "keys": {"undo": ["U"], "quit": ["q", "ctrl-q"]}}"#)
         };
-        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-        let keymap: Self = serde_json::from_slice(json).map_err(|error| invalid(error.to_string()))?;
+        let json = String::from_utf8_lossy(json);
+        let keymap: Self =
+            parse_to_serde_value(json.trim_start_matches('\u{feff}'), &ParseOptions::default())
+                .map_err(|error| invalid(error.to_string()))?;
         if keymap.version != 1 {
             return Err(invalid("only version 1 is understood".into()));
         }
@@ -294,7 +297,7 @@ mod tests {
         let parse = |keys: &str| {
             Keymap::parse(format!("\u{feff}{{\"version\": 1,\r\n\"keys\": {{{keys}}}}}").as_bytes())
         };
-        let keymap = parse(r#""undo": ["U"]"#).unwrap();
+        let keymap = parse(r#"/* harder to hit */ "undo": ["U"],"#).unwrap();
         assert_eq!(keymap.command(Place::Session, KeyCode::Char('U').into()), Some(Command::Undo));
         assert_eq!(keymap.command(Place::Session, KeyCode::Char('u').into()), None);
         assert!(parse(r#""undo": ["j"]"#).unwrap_err().message.contains("two things"));

@@ -1,12 +1,10 @@
 //! Connection strings: what one names, and the same kind of string for the gateway.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use recant_shared::api::OpenedSession;
 use recant_shared::conninfo::{self, Pairs};
+use recant_shared::text::percent_encoded;
 
 use super::identity::Address;
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// With `ssl*`, the keywords that say where the real database is and how to log in to it.
 #[rustfmt::skip]
@@ -67,18 +65,22 @@ impl ConnectionString {
                 .collect::<Vec<_>>()
                 .join(" ");
         };
-        let encoded = |text| utf8_percent_encode(text, RESERVED);
         let mut url = format!("{scheme}://");
         // JDBC takes a login only as parameters.
         if scheme.to_ascii_lowercase().starts_with("jdbc:") {
             pairs.extend(login);
         } else {
-            url += &format!("{}:{}@", encoded(user), encoded(password));
+            url += &format!("{}:{}@", percent_encoded(user), percent_encoded(password));
         }
         url += &if host.contains(':') { format!("[{host}]") } else { host.clone() };
-        url += &format!(":{port}/{}", encoded(database));
+        url += &format!(":{port}/{}", percent_encoded(database));
         for (index, (keyword, value)) in pairs.into_iter().enumerate() {
-            url += &format!("{}{}={}", if index == 0 { '?' } else { '&' }, encoded(keyword), encoded(value));
+            url += &format!(
+                "{}{}={}",
+                if index == 0 { '?' } else { '&' },
+                percent_encoded(keyword),
+                percent_encoded(value)
+            );
         }
         url
     }
