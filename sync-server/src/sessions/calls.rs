@@ -59,8 +59,17 @@ impl Recorder {
     /// Returns once every call answered so far is in the log.
     pub async fn flush(&self) {
         let (done, flushed) = oneshot::channel();
-        if self.flushes.send(done).await.is_ok() {
-            let _or_finished = flushed.await;
+        if let Ok(place) = self.flushes.reserve().await {
+            place.send(done);
+            self.answer_or_end(flushed).await;
+        }
+    }
+
+    /// A request that is sent just as the recording ends stays in the channel, neither answered nor dropped.
+    async fn answer_or_end(&self, flushed: oneshot::Receiver<()>) {
+        tokio::select! {
+            _ = flushed => {}
+            () = self.flushes.closed() => {}
         }
     }
 }
@@ -168,4 +177,21 @@ fn fingerprint(pass: &Pass, Recorded { call, statement, .. }: &Recorded) -> Resu
         Hmac::<Sha256>::new_from_slice(pass.secrets.password.as_bytes()).map_err(Error::internal)?;
     mac.update(&serde_json::to_vec(&(statement.sql.trim().trim_end_matches(';'), &statement.parameters))?);
     Ok(mac.finalize().into_bytes().first_chunk().copied().map(Fingerprint))
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_flush_that_crosses_the_end_of_the_recording_returns() {
+        let ((flushes, recording), (done, flushed)) = (mpsc::channel(1), oneshot::channel());
+        let recorder = Recorder { flushes };
+        let place = recorder.flushes.reserve().await.unwrap();
+        drop(recording);
+        place.send(done);
+        assert_eq!(recorder.answer_or_end(flushed).now_or_never(), Some(()));
+    }
 }
