@@ -59,8 +59,7 @@ impl Recorder {
     /// Returns once every call answered so far is in the log.
     pub async fn flush(&self) {
         let (done, flushed) = oneshot::channel();
-        if let Ok(place) = self.flushes.reserve().await {
-            place.send(done);
+        if self.flushes.send(done).await.is_ok() {
             self.answer_or_end(flushed).await;
         }
     }

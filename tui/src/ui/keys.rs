@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use jsonc_parser::{ParseOptions, parse_to_serde_value};
 use recant_shared::problem::{Code, Problem};
+use recant_shared::text::plain_lines;
 use serde::Deserialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
@@ -217,10 +218,9 @@ impl Keymap {
             Problem::new(Code::InvalidInput, format!("{} cannot be used: {why}.", Self::FILE))
                 .hint(r#"It looks like: {"version": 1, "keys": {"undo": ["U"], "quit": ["q", "ctrl-q"]}}"#)
         };
-        let json = String::from_utf8_lossy(json);
-        let keymap: Self =
-            parse_to_serde_value(json.trim_start_matches('\u{feff}'), &ParseOptions::default())
-                .map_err(|error| invalid(error.to_string()))?;
+        let json = plain_lines(&String::from_utf8_lossy(json));
+        let keymap: Self = parse_to_serde_value(&json, &ParseOptions::default())
+            .map_err(|error| invalid(error.to_string()))?;
         if keymap.version != 1 {
             return Err(invalid("only version 1 is understood".into()));
         }
